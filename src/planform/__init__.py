@@ -1,0 +1,57 @@
+"""Find and measure aircraft in satellite and aerial pictures."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from planform.detection.detections import Detections
+    from planform.detection.detector import Detector, detect
+    from planform.errors import PlanformError
+    from planform.evaluation.api import evaluate
+    from planform.geometry.boxes import Knows
+    from planform.outputs.results import load, save
+    from planform.review.changes import compare
+    from planform.review.page import report
+    from planform.training.api import export, train
+
+__version__ = "0.1.0"
+__all__ = [
+    "Detections",
+    "Detector",
+    "Knows",
+    "PlanformError",
+    "compare",
+    "detect",
+    "evaluate",
+    "export",
+    "load",
+    "report",
+    "save",
+    "train",
+]
+
+# Each name is imported on first use, so that a command pays only for what it runs.
+_HOMES = {
+    "Detections": "detection.detections",
+    "Detector": "detection.detector",
+    "Knows": "geometry.boxes",
+    "PlanformError": "errors",
+    "compare": "review.changes",
+    "detect": "detection.detector",
+    "evaluate": "evaluation.api",
+    "export": "training.api",
+    "load": "outputs.results",
+    "report": "review.page",
+    "save": "outputs.results",
+    "train": "training.api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'planform' has no attribute '{name}'")
+    return getattr(import_module(f"planform.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,3 @@
+from planform.cli import main
+
+main()

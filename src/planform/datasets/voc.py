@@ -1,0 +1,91 @@
+"""Pascal VOC's XML, and its oriented dialects: MAR20 and roLabelImg."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from lxml import etree
+
+from planform.datasets.dota import rows_of
+from planform.datasets.folder import Folder, Label, name_key, number, upright_label
+from planform.datasets.sample import Dataset
+from planform.errors import PlanformError
+from planform.geometry.boxes import Knows, to_corners
+from planform.imagery.pictures import IMAGE_SUFFIXES
+
+_MAR20_TAGS = [f"{axis}_{corner}" for corner in ("left_top", "right_top", "right_bottom", "left_bottom") for axis in "xy"]
+
+
+def xml_files(folder: Folder) -> list[Path]:
+    files = [file for file in folder.with_suffix(".xml") if not file.name.lower().endswith(".aux.xml")]
+    # MAR20 labels everything twice.
+    oriented = [file for file in files if any("oriented" in name for name in folder.folders_of(file))]
+    return oriented or files
+
+
+def _parse(file: Path) -> Any:
+    try:
+        parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True)
+        root = etree.fromstring(file.read_bytes().lstrip(), parser)
+    except etree.XMLSyntaxError as error:
+        raise PlanformError(f"{file}:{error.lineno or 1}: not valid XML: {error.msg}") from None
+    for element in root.iter():
+        if element.tag is etree.Entity:
+            raise PlanformError(f"{file}:{element.sourceline}: XML entities are not expanded; write the text itself")
+        element.tag = element.tag.lower() if isinstance(element.tag, str) else element.tag
+    return root
+
+
+def _text(element: Any, tag: str) -> str:
+    text: str = (element.findtext(tag) or "").strip()
+    if not text:
+        raise ValueError(f"<{tag}> is missing or empty")
+    return text
+
+
+def _label(element: Any) -> tuple[Label, str]:
+    name = _text(element, "name")
+    difficult = (element.findtext("difficult") or "").strip().lower() in ("1", "true")
+    turned = element.find("robndbox")
+    if turned is None:
+        bounds = [_text(element, f"bndbox/{tag}") for tag in ("xmin", "ymin", "xmax", "ymax")]
+        return upright_label(bounds, name, difficult), "voc"
+    if turned.find("cx") is None:
+        return Label([number(_text(turned, tag)) for tag in _MAR20_TAGS], name, Knows.RECTANGLE, difficult), "mar20"
+    x, y, width, height, angle = (number(_text(turned, tag)) for tag in ("cx", "cy", "w", "h", "angle"))
+    corners = to_corners(np.array([x, y, height, width, np.degrees(angle)]))
+    return Label(corners.ravel().tolist(), name, Knows.RECTANGLE, difficult), "rolabelimg"
+
+
+def _image_sets(folder: Folder) -> dict[str, set[str]]:
+    sets = defaultdict(set)
+    for file in folder.with_suffix(".txt"):
+        if folder.folders_of(file)[-2:] == ["imagesets", "main"] or folder.folders_of(file)[-1:] == ["imagesets"]:
+            rows = [fields for _, fields in rows_of(file)]
+            if all(len(fields) == 2 and fields[1] in ("-1", "0", "1") for fields in rows):
+                continue  # One of VOC's lists by class, not a split.
+            for name in map(" ".join, rows):
+                stem = Path(name).stem if Path(name).suffix.lower() in IMAGE_SUFFIXES else name
+                sets[name_key(stem)].add(file.stem.lower())
+    return sets
+
+
+def read_voc(folder: Folder) -> Dataset:
+    dialects, sets = {"voc"}, _image_sets(folder)
+    for file in xml_files(folder):
+        with folder.reading(file):
+            root, labels = _parse(file), []
+            if root.tag != "annotation":
+                continue
+            for element in root.iterfind("object"):
+                with folder.reading(file, element.sourceline):
+                    label, dialect = _label(element)
+                    labels.append(label)
+                    dialects.add(dialect)
+            width, height = (number(root.findtext(f"size/{tag}") or 0) for tag in ("width", "height"))
+            # The file's own name comes first: <filename> goes stale when pictures are renamed.
+            picture = folder.picture_for(file, None if folder.has_picture(file) else root.findtext("filename"))
+            splits = frozenset(sets.get(name_key(picture.stem), {"unlisted"})) if sets else None
+            folder.add(picture, labels, (width, height), splits)
+    return folder.finish(min(dialects))

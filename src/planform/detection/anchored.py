@@ -1,0 +1,77 @@
+"""Models that score a grid of anchors: in windows for imagery, or on a whole photograph at once."""
+
+import numpy as np
+
+from planform.arrays import Floats, Pixels
+from planform.detection.finder import Found, Runtime, even_cores, is_blank, logit, origin_shift, sigmoid
+from planform.geometry.boxes import to_corners
+from planform.imagery.pyramid import pad_to_multiple, resize
+from planform.imagery.scene import Scene, Window
+
+ROLE_CHIP = 224
+ROLE_CONTEXT = 1.15
+_CORE, _MARGIN = 1280, 256
+
+
+def _best_anchors(runtime: Runtime, pixels: Pixels, least_logit: float, overlap: float) -> Found:
+    [boxes], [logits] = runtime.run("detector", pixels[None])
+    best = logits.max(1)
+    chosen = np.flatnonzero(best >= least_logit)
+    return Found(boxes[chosen].astype(float), best[chosen], logits[chosen].argmax(1)).without_repeats(overlap)
+
+
+class Windowed:
+    overlap = 0.3
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    def cores(self, scene: Scene) -> list[Window]:
+        return even_cores(scene.bounds, _CORE)
+
+    def find(self, scene: Scene, core: Window, least_logit: float) -> Found:
+        view = core.grown(_MARGIN).within(scene.bounds)
+        pixels = scene.read(view)
+        if is_blank(pixels):
+            return Found()
+        found = _best_anchors(self._runtime, pad_to_multiple(pixels, 128), least_logit, self.overlap)
+        found = found._replace(boxes=found.boxes + origin_shift(view))
+        return found.keep(core.grown(32).holds(found.boxes[:, :2]))
+
+
+class WholePicture:
+    """The picture is stretched to a square, whatever its shape, as it was in training."""
+
+    overlap = 0.5
+
+    def __init__(self, runtime: Runtime, side: int, has_roles: bool) -> None:
+        self._runtime, self._side, self._has_roles = runtime, side, has_roles
+
+    def cores(self, scene: Scene) -> list[Window]:
+        return [scene.bounds]
+
+    def find(self, scene: Scene, core: Window, least_logit: float) -> Found:
+        pixels = scene.read(core) if max(core) <= 8192 else scene.overview(4096)
+        found = _best_anchors(self._runtime, resize(pixels, self._side, self._side), least_logit, self.overlap)
+        # These boxes are upright, so length runs down the picture and span across it.
+        half = found.boxes[:, [3, 2]] / 2
+        low, high = (np.clip((found.boxes[:, :2] + sign * half) / self._side, 0, 1) for sign in (-1, 1))
+
+        def in_pixels(width: int, height: int) -> Floats:
+            return np.column_stack([(low + high) / 2 * (width, height), (high - low)[:, ::-1] * (height, width), 0 * low[:, 0]])
+
+        if self._has_roles and len(low):
+            roles = self._roles(pixels, in_pixels(pixels.shape[1], pixels.shape[0]))
+            found = Found(found.boxes, logit(sigmoid(found.logits) * roles.max(1)), roles.argmax(1))
+        found = found._replace(boxes=in_pixels(core.width, core.height))
+        return found.keep((found.logits >= least_logit) & (high > low).all(1))
+
+    def _roles(self, pixels: Pixels, boxes: Floats) -> Floats:
+        """Each class's probability, from the box stretched to a square."""
+        bounds = Window(0, 0, pixels.shape[1], pixels.shape[0])
+        windows = map(Window.around, to_corners(boxes * [1, 1, ROLE_CONTEXT, ROLE_CONTEXT, 1]))
+        chips = [resize(pixels[window.grown(1).within(bounds).slices], ROLE_CHIP, ROLE_CHIP) for window in windows]
+        logits = np.concatenate(
+            [self._runtime.run("roles", np.stack(chips[start : start + 16]))[0] for start in range(0, len(chips), 16)]
+        )
+        return np.asarray(np.exp(logits - np.logaddexp.reduce(logits, 1, keepdims=True)))

@@ -1,0 +1,1 @@
+"""Synthetic imagery: aprons with known aircraft, and map overlays."""

@@ -1,0 +1,1 @@
+"""Oriented boxes, their overlap and suppression. Knows no file and no model."""

@@ -1,0 +1,103 @@
+"""An area of interest, and a scene cut down to it."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from planform.arrays import Flags, Floats, Pixels
+from planform.errors import PlanformError
+from planform.files import StrPath
+from planform.geometry.boxes import inverse, transform_points
+from planform.imagery.scene import Ring, Scene, SceneInfo, Window
+
+log = logging.getLogger(__name__)
+
+AreaLike = StrPath | Sequence[float]
+_CONTEXT = 192  # Working pixels read round the area, for the aircraft on its edge.
+
+
+@dataclass(frozen=True)
+class Area:
+    shape: Any  # Longitude and latitude; a box is in pixels for a picture with no georeference.
+    from_file: bool
+
+
+def read_area(given: AreaLike) -> Area:
+    """A vector file, or west, south, east, north as four numbers or as text with commas."""
+    if isinstance(given, str | Path) and Path(given).is_file():
+        from planform.imagery.vectors import read_polygons
+
+        shapes = read_polygons(Path(given)).in_lonlat()
+        if not len(shapes):
+            raise PlanformError(f"{given}: holds no polygons")
+        return Area(shapely.union_all(shapely.make_valid(shapes)), from_file=True)
+    try:
+        west, south, east, north = map(float, given if isinstance(given, list | tuple) else str(given).split(","))
+    except ValueError:
+        raise PlanformError(f"{given}: an area is a vector file, or four numbers: west,south,east,north") from None
+    if west > east and abs(west) <= 180:  # Across the antimeridian.
+        east += 360
+    if not (west < east and south < north):
+        raise PlanformError(f"{given}: the area is empty; the order is west,south,east,north")
+    return Area(shapely.box(west, south, east, north), from_file=False)
+
+
+def seen_shape(info: SceneInfo) -> Any:
+    """The part of a scene that was searched, in its pixels."""
+    if info.seen is None:
+        return shapely.box(0, 0, info.width, info.height)
+    return shapely.MultiPolygon([(outer, holes) for outer, *holes in info.seen])
+
+
+def rings_of(shape: Any) -> list[list[Ring]]:
+    polygons = [part for part in shapely.get_parts(shape) if part.geom_type == "Polygon" and not part.is_empty]
+    return [[shapely.get_coordinates(ring).round(1).tolist() for ring in shapely.get_rings(part)] for part in polygons]
+
+
+def restricted(scene: Scene, area: Area | None) -> Scene:
+    if area is None:
+        return scene
+    info, shape = scene.info, area.shape
+    if info.georeference:
+        if shape.bounds[1] < -90 or shape.bounds[3] > 90:
+            raise PlanformError(f"{info.source}: is georeferenced, so the area must be in degrees of longitude and latitude")
+        shape = info.georeference.shape_to_pixels(shape, info.width, info.height)
+    elif area.from_file:
+        raise PlanformError(f"{info.source}: has no georeference, so an area from a file cannot be placed on it")
+    return _Restricted(scene, shape)
+
+
+class _Restricted(Scene):
+    def __init__(self, whole: Scene, shape: Any) -> None:
+        self._whole = whole
+        shape = shape & shapely.box(0, 0, whole.info.width, whole.info.height)
+        self._shape = shapely.transform(shape, lambda points: transform_points(points, inverse(whole.to_source)))
+        self.to_source, self.bounds = whole.to_source, Window(0, 0, 1, 1)
+        if shape.is_empty:
+            log.warning(f"{whole.info.source}: lies outside the area of interest")
+        else:
+            self.bounds = Window.around(shapely.get_coordinates(self._shape)).grown(_CONTEXT).within(whole.bounds)
+        self.info = replace(whole.info, seen=rings_of(shape & seen_shape(whole.info)))
+
+    def read(self, window: Window) -> Pixels:
+        """Only the part of the window near the area is fetched."""
+        pixels = np.zeros((window.height, window.width, 3), np.uint8)
+        for part in shapely.get_parts(self._shape & shapely.box(*window.grown(_CONTEXT))):
+            if not part.is_empty:
+                needed = Window.around(shapely.get_coordinates(part)).grown(_CONTEXT).within(window)
+                pixels[needed.relative_to(window).slices] = self._whole.read(needed)
+        return pixels
+
+    def wants(self, window: Window) -> bool:
+        return bool(self._shape.intersects(shapely.box(*window)))
+
+    def holds(self, points: Floats) -> Flags:
+        return np.asarray(shapely.contains_xy(self._shape, *points.T))
+
+    def close(self) -> None:
+        self._whole.close()

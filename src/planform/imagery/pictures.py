@@ -1,0 +1,91 @@
+"""JPEG, PNG and WebP files, as a viewer shows them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import simplejpeg
+from PIL import Image, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
+
+from planform.arrays import Floats, Pixels
+from planform.errors import PlanformError, first_line
+from planform.files import atomic
+
+PICTURE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp"})
+IMAGE_SUFFIXES = PICTURE_SUFFIXES | {".tif", ".tiff", ".bmp", ".jp2", ".vrt", ".ntf", ".nitf", ".img"}
+_EXIF_ORIENTATION = 0x0112
+# EXIF orientation: whether the stored pixels are transposed, then flipped left-right, then flipped up-down.
+_ORIENTATIONS = {2: (0, 1, 0), 3: (0, 1, 1), 4: (0, 0, 1), 5: (1, 0, 0), 6: (1, 1, 0), 7: (1, 1, 1), 8: (1, 0, 1)}
+
+
+@dataclass(frozen=True)
+class Header:
+    """A picture's size as stored, and how a viewer turns it."""
+
+    stored_width: int
+    stored_height: int
+    orientation: int = 1
+    deep: bool = False  # More than eight bits a sample.
+
+    @property
+    def turns(self) -> tuple[int, int, int]:
+        return _ORIENTATIONS.get(self.orientation, (0, 0, 0))
+
+    @property
+    def size(self) -> tuple[int, int]:
+        stored = self.stored_width, self.stored_height
+        return stored[::-1] if self.turns[0] else stored
+
+    def show_points(self, points: Floats) -> Floats:
+        transposed, *flips = self.turns
+        points = points[..., ::-1] if transposed else points
+        return np.where(flips, self.size - points, points)
+
+    def show_pixels(self, pixels: Pixels) -> Pixels:
+        transposed, flip_x, flip_y = self.turns
+        pixels = pixels.swapaxes(0, 1) if transposed else pixels
+        return np.ascontiguousarray(pixels[:: -1 if flip_y else 1, :: -1 if flip_x else 1])
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    """Pillow's readers are called directly, because `Image.open` has a size limit far below ours."""
+    readers = {
+        b"\xff\xd8": JpegImagePlugin.JpegImageFile,
+        b"\x89P": PngImagePlugin.PngImageFile,
+        b"RI": WebPImagePlugin.WebPImageFile,
+    }
+    try:
+        with path.open("rb") as file:
+            magic = file.read(2)
+            if magic not in readers:
+                raise PlanformError(f"{path}: {'not a picture' if magic else 'the file is empty'}")
+            file.seek(0)
+            yield readers[magic](file)
+    except (OSError, SyntaxError, ValueError, EOFError) as error:
+        raise PlanformError(f"{path}: cannot be read: {first_line(error)}") from None
+
+
+def read_header(path: Path) -> Header:
+    with _opened(path) as image:
+        exif = Image.Exif()
+        exif.load(image.info.get("exif", b""))
+        deep = image.format == "PNG" and ";16" in str(image.tile[0].args)  # type: ignore[attr-defined]
+        return Header(*image.size, exif.get(_EXIF_ORIENTATION, 1), deep)
+
+
+def decode(path: Path, header: Header) -> Pixels:
+    with _opened(path) as image:
+        if image.format == "JPEG" and image.mode != "CMYK":
+            # Twice as fast as Pillow, and it fails on damaged data that Pillow fills with grey.
+            return header.show_pixels(simplejpeg.decode_jpeg(path.read_bytes()))
+        if image.has_transparency_data:
+            image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
+        return header.show_pixels(np.asarray(image if image.mode == "RGB" else image.convert("RGB")))
+
+
+def write_picture(path: Path, pixels: Pixels) -> None:
+    with atomic(path) as scratch:
+        Image.fromarray(pixels).save(scratch, quality=92, compress_level=1)

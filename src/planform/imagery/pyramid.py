@@ -1,0 +1,72 @@
+"""Turned and scaled cuts from a picture, without aliasing."""
+
+from typing import Self
+
+import cv2
+import numpy as np
+
+from planform.arrays import Floats, Pixels
+
+
+def halve(pixels: Pixels) -> Pixels:
+    """Each pixel is the mean of four; an odd last row or column is left out so that coordinates halve exactly."""
+    height, width = max(pixels.shape[0] // 2, 1), max(pixels.shape[1] // 2, 1)
+    return cv2.resize(pixels[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+
+
+def resize(pixels: Pixels, width: int, height: int) -> Pixels:
+    shrinking = width * height < pixels.shape[0] * pixels.shape[1]
+    return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
+
+
+def pad_to_multiple(pixels: Pixels, multiple: int) -> Pixels:
+    below, right = -pixels.shape[0] % multiple, -pixels.shape[1] % multiple
+    if not below and not right:
+        return np.ascontiguousarray(pixels)
+    return cv2.copyMakeBorder(pixels, 0, below, 0, right, cv2.BORDER_CONSTANT)
+
+
+def view_matrices(frames: Floats, side: int, mirror: object = False) -> Floats:
+    """[N, 2, 3] maps from a cut of `side` px to the picture, for frames of (x, y, width, heading)."""
+    step, turn = frames[:, 2] / side, np.radians(frames[:, 3])
+    sin, cos, hand = step * np.sin(turn), step * np.cos(turn), np.where(np.asarray(mirror), -1, 1)
+    linear = np.stack([hand * cos, -sin, hand * sin, cos], -1).reshape(-1, 2, 2)
+    return np.concatenate([linear, (frames[:, :2] - linear.sum(2) * side / 2)[..., None]], 2)
+
+
+class Pyramid:
+    """A picture and its halvings, which are made when first needed."""
+
+    def __init__(self, pixels: Pixels) -> None:
+        self.levels = [pixels]
+
+    @classmethod
+    def of_levels(cls, levels: list[Pixels]) -> Self:
+        pyramid = cls(levels[0])
+        pyramid.levels = levels
+        return pyramid
+
+    def level(self, index: int) -> Pixels:
+        while len(self.levels) <= index:
+            self.levels.append(halve(self.levels[-1]))
+        return self.levels[index]
+
+    def cut(self, matrix: Floats, out: Pixels, coarser: int = 0, smear: bool = False) -> None:
+        """Fill `out` through a map from its pixels to the picture's; beyond it is black, or its edge smeared."""
+        (a, b, x), (c, d, y) = matrix.tolist()
+        index = int(abs(a * d - b * c) ** 0.5 * 1.25 / 2).bit_length() + coarser
+        pixels, shrink = self.level(index), 0.5**index
+        a, b, c, d = a * shrink, b * shrink, c * shrink, d * shrink
+        # OpenCV counts from the middle of a pixel.
+        x, y = x * shrink + (a + b - 1) / 2, y * shrink + (c + d - 1) / 2
+        height, width = out.shape[:2]
+        if max(pixels.shape) > 32_000:  # OpenCV cannot warp from more than 32,767 px.
+            reach = int((abs(a) + abs(b) + abs(c) + abs(d)) * max(height, width)) + 2
+            left, top = max(int(x) - reach, 0), max(int(y) - reach, 0)
+            pixels, x, y = pixels[top : top + 2 * reach, left : left + 2 * reach], x - left, y - top
+        if pixels.size == 0:
+            out[:] = 0
+            return
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        border = cv2.BORDER_REPLICATE if smear else cv2.BORDER_CONSTANT
+        cv2.warpAffine(pixels, np.array([[a, b, x], [c, d, y]]), (width, height), out, flags, border)

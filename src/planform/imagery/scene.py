@@ -1,0 +1,131 @@
+"""What detection sees of any imagery: RGB windows on a grid of square pixels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import numpy as np
+
+from planform.arrays import Flags, Floats, Pixels
+from planform.imagery.pyramid import resize
+
+if TYPE_CHECKING:
+    from planform.imagery.ground import Georeference
+
+Ring = list[list[float]]
+
+
+class Window(NamedTuple):
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @property
+    def width(self) -> int:
+        return self.right - self.left
+
+    @property
+    def height(self) -> int:
+        return self.bottom - self.top
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    @classmethod
+    def around(cls, points: Floats) -> Window:
+        points = points.reshape(-1, 2)
+        return cls(*map(int, np.floor(points.min(0))), *map(int, np.ceil(points.max(0))))
+
+    @property
+    def corners(self) -> Floats:
+        return np.array(self, float)[[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2)
+
+    def grown(self, margin: int) -> Window:
+        return Window(self.left - margin, self.top - margin, self.right + margin, self.bottom + margin)
+
+    def within(self, other: Window) -> Window:
+        left, top = min(max(self.left, other.left), other.right), min(max(self.top, other.top), other.bottom)
+        return Window(left, top, max(min(self.right, other.right), left), max(min(self.bottom, other.bottom), top))
+
+    def relative_to(self, other: Window) -> Window:
+        return Window(self.left - other.left, self.top - other.top, self.right - other.left, self.bottom - other.top)
+
+    def holds(self, points: Floats) -> Flags:
+        return np.asarray(((points >= self[:2]) & (points < self[2:])).all(-1))
+
+    def tiles(self, width: int, height: int) -> Iterator[Window]:
+        for top in range(self.top, self.bottom, height):
+            for left in range(self.left, self.right, width):
+                yield Window(left, top, min(left + width, self.right), min(top + height, self.bottom))
+
+
+@dataclass(frozen=True)
+class SceneInfo:
+    """What a result remembers about its imagery."""
+
+    source: str
+    width: int
+    height: int
+    gsd: float | None = None  # Metres a pixel.
+    georeference: Georeference | None = field(default=None, repr=False)
+    acquired: str | None = None
+    seen: list[list[Ring]] | None = field(default=None, repr=False)  # Polygons searched, in pixels; None is all.
+    bands: tuple[int, ...] | None = None  # As the user chose them.
+
+
+class Scene:
+    """Windows are in working pixels, which `to_source` maps to the file's own."""
+
+    info: SceneInfo
+    bounds: Window
+    to_source: Floats  # 2x3
+
+    def read(self, window: Window) -> Pixels:
+        """The pixels of a window inside `bounds`, black where there is no data. Safe from several threads."""
+        raise NotImplementedError
+
+    def wants(self, window: Window) -> bool:
+        """Whether any of the window is to be searched."""
+        return True
+
+    def holds(self, points: Floats) -> Flags:
+        return self.bounds.holds(points)
+
+    def overview(self, longest: int) -> Pixels:
+        """The whole scene with at most `longest` px a side."""
+        shrink = min(longest / max(self.bounds.width, self.bounds.height), 1)
+        size = max(round(self.bounds.width * shrink), 1), max(round(self.bounds.height * shrink), 1)
+        overview = np.zeros((size[1], size[0], 3), np.uint8)
+        for window in self.bounds.tiles(4096, 2048):
+            place = Window(*(round(edge * shrink) for edge in window))
+            if place.width and place.height:
+                overview[place.slices] = resize(self.read(window), place.width, place.height)
+        return overview
+
+    def close(self) -> None:
+        """Let go of the file."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        self.close()
+
+
+class Picture(Scene):
+    """A scene that is all in memory."""
+
+    def __init__(self, pixels: Pixels, info: SceneInfo, working_gsd: float | None = None) -> None:
+        if info.gsd and working_gsd and info.gsd < working_gsd * 0.9:
+            shrink = info.gsd / working_gsd
+            pixels = resize(pixels, max(round(info.width * shrink), 1), max(round(info.height * shrink), 1))
+        self.info, self._pixels = info, pixels
+        self.bounds = Window(0, 0, pixels.shape[1], pixels.shape[0])
+        self.to_source = np.array([[info.width / self.bounds.width, 0, 0], [0, info.height / self.bounds.height, 0]])
+
+    def read(self, window: Window) -> Pixels:
+        return self._pixels[window.slices]

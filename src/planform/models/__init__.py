@@ -1,0 +1,1 @@
+"""The PyTorch networks, with their targets and losses."""

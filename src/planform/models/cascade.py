@@ -1,0 +1,128 @@
+"""The scout and the inspector: plain 3x3 convolutions, which is what a CPU does fastest in int8."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from planform.geometry.codes import CODE_SIZE
+
+
+def _conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, padding: int | None = None) -> nn.Sequential:
+    convolution = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2 if padding is None else padding, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class _Residual(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.branch = _conv(channels, channels)[:2]
+
+    def forward(self, features: Tensor) -> Tensor:
+        return functional.relu(features + self.branch(features))
+
+
+def _stage(inputs: int, outputs: int, blocks: int) -> nn.Sequential:
+    return nn.Sequential(_conv(inputs, outputs, stride=2), *(_Residual(outputs) for _ in range(blocks)))
+
+
+class Stem(nn.Module):
+    """A stride-4 convolution without padding, so that export can fold the centring of pixels into it."""
+
+    def __init__(self, channels: int, kernel: int) -> None:
+        super().__init__()
+        self.layers, self.centre = _conv(3, channels, kernel, stride=4, padding=0), 128.0
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        pixels = pixels.permute(0, 3, 1, 2).float()
+        features: Tensor = self.layers(pixels - self.centre if self.centre else pixels)
+        return features
+
+    @torch.no_grad()
+    def fold_centring(self) -> None:
+        convolution, norm = self.layers[0], self.layers[1]
+        norm.get_buffer("running_mean").add_(self.centre * convolution.get_parameter("weight").sum((1, 2, 3)))
+        self.centre = 0.0
+
+
+class Scout(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = Stem(16, kernel=4)
+        self.down = nn.ModuleList([_stage(16, 32, 1), _stage(32, 64, 2), _stage(64, 96, 2)])
+        self.narrow = nn.ModuleList([_conv(96, 64, 1), _conv(64, 32, 1)])
+        self.merge = nn.ModuleList([_conv(64, 64), _conv(32, 32)])
+        self.head = nn.Conv2d(32, 1 + CODE_SIZE, 1)
+        nn.init.constant_(self.head.get_parameter("bias")[:1], -5)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        """[N, H, W, 3] to a centre logit and a box code for each cell, [N, 11, H/8, W/8]."""
+        levels = [self.stem(pixels)]
+        for stage in self.down:
+            levels.append(stage(levels[-1]))
+        features = levels.pop()
+        for narrow, merge in zip(self.narrow, self.merge, strict=True):
+            features = merge(levels.pop() + functional.interpolate(narrow(features), scale_factor=2))
+        with torch.autocast(pixels.device.type, enabled=False):
+            cells: Tensor = self.head(features.float())
+        return cells
+
+
+class Inspector(nn.Module):
+    def __init__(self, classes: int) -> None:
+        super().__init__()
+        widths, blocks = (32, 64, 128, 192), (2, 2, 2)
+        stages = [_stage(*pair, count) for pair, count in zip(pairwise(widths), blocks, strict=True)]
+        self.body = nn.Sequential(Stem(widths[0], kernel=6), _Residual(widths[0]), *stages)
+        self.hidden = nn.Sequential(_conv(widths[-1], 256, padding=0), nn.Flatten())
+        self.verdict = nn.Linear(256, 1 + CODE_SIZE)
+        self.classify = nn.Linear(256, classes)
+
+    def forward(self, chips: Tensor) -> Tensor:
+        """[N, 98, 98, 3] to a logit, a box code and class logits, [N, 11 + C]."""
+        features = self.hidden(self.body(chips))
+        with torch.autocast(chips.device.type, enabled=False):  # bf16 is too coarse for a box.
+            return torch.cat([self.verdict(features.float()), self.classify(features.float())], 1)
+
+
+class ScoutBatch(NamedTuple):
+    pixels: Tensor  # [N, S, S, 3]
+    heat: Tensor  # [N, h, w] a Gaussian at each centre
+    heat_weight: Tensor  # [N, h, w]
+    cells: Tensor  # [P] flat indices of the cells that state a box
+    codes: Tensor  # [P, 10]
+    code_weight: Tensor  # [P, 10]
+
+
+def scout_loss(scout: nn.Module, batch: ScoutBatch) -> dict[str, Tensor]:
+    cells = scout(batch.pixels).permute(0, 2, 3, 1)
+    logits, codes = cells[..., 0], cells.reshape(-1, 1 + CODE_SIZE)[batch.cells, 1:]
+    entropy = functional.binary_cross_entropy_with_logits(logits, batch.heat, reduction="none")
+    quality_focal = entropy * (logits.sigmoid() - batch.heat) ** 2 * batch.heat_weight
+    objects = (batch.heat == 1).sum().clamp(min=len(logits))
+    return {
+        "centre": 3 * quality_focal.sum() / objects,
+        "box": ((codes - batch.codes).abs() * batch.code_weight).sum() / objects,
+    }
+
+
+class ChipBatch(NamedTuple):
+    pixels: Tensor  # [N, 98, 98, 3]
+    class_ids: Tensor  # [N], -1 for background
+    codes: Tensor  # [N, 10]
+    code_weight: Tensor  # [N, 10]
+
+
+def inspector_loss(inspector: nn.Module, batch: ChipBatch) -> dict[str, Tensor]:
+    logits, codes, class_logits = inspector(batch.pixels).tensor_split([1, 1 + CODE_SIZE], 1)
+    present = (batch.class_ids >= 0).float()
+    objects = present.sum().clamp(min=1)
+    misfit = functional.smooth_l1_loss(codes, batch.codes, reduction="none", beta=0.02)
+    return {
+        # A little smoothing keeps wrong labels from being learnt by heart.
+        "presence": 4 * functional.binary_cross_entropy_with_logits(logits[:, 0], present * 0.998 + 0.001),
+        "box": (misfit * batch.code_weight).sum() / objects,
+        "class": functional.cross_entropy(class_logits, batch.class_ids, ignore_index=-1, reduction="sum") / objects,
+    }

@@ -1,0 +1,41 @@
+"""Parts that several networks share."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from planform.errors import PlanformError, first_line
+from planform.machine import silence_telemetry
+
+
+class Normalise(nn.Module):
+    """RGB from 0 to 255, [N, H, W, 3], to ImageNet's scale, [N, 3, H, W]."""
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        mean = pixels.new_tensor([123.675, 116.28, 103.53], dtype=torch.float32)
+        spread = pixels.new_tensor([58.395, 57.12, 57.375], dtype=torch.float32)
+        return ((pixels.float() - mean) / spread).permute(0, 3, 1, 2)
+
+
+def timm_network(name: str, pretrained: bool, **options: Any) -> Any:
+    silence_telemetry()
+    import timm
+
+    if not timm.is_model(name):
+        raise PlanformError(f"timm has no backbone called '{name}'")
+    try:
+        return timm.create_model(name, pretrained=pretrained, **options)
+    except (OSError, RuntimeError) as error:
+        advice = "; --no-pretrained starts from random weights" if pretrained else ""
+        raise PlanformError(f"the backbone '{name}' cannot be loaded: {first_line(error)[:150]}{advice}") from None
+
+
+def feature_backbone(name: str, pretrained: bool) -> tuple[nn.Module, list[int]]:
+    """A network that gives C3, C4 and C5, and their channels."""
+    backbone = timm_network(name, pretrained, features_only=True, out_indices=(-3, -2, -1))
+    return backbone, backbone.feature_info.channels()
+
+
+def upsample_like(coarse: Tensor, fine: Tensor) -> Tensor:
+    return nn.functional.interpolate(coarse, size=fine.shape[2:], mode="nearest")

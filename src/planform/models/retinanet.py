@@ -1,0 +1,57 @@
+"""The first paper's RetinaNet: a ResNet, a feature pyramid, optional Harris fusion, and rotating anchors."""
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from planform.models.anchored import AnchoredDetector, Head
+from planform.models.anchors import AnchorGrid
+from planform.models.harris import HarrisFusion
+from planform.models.layers import Normalise, feature_backbone, upsample_like
+
+UPRIGHT_ANCHORS = AnchorGrid(ratios=(1, 1 / 2, 2, 1 / 3, 3, 1 / 5, 5))
+ROTATING_ANCHORS = AnchorGrid(UPRIGHT_ANCHORS.ratios, angles=(-15, -30, -45, -60, -75))
+
+
+class FeaturePyramid(nn.Module):
+    def __init__(self, backbone: nn.Module, channels: list[int], width: int, fusion: HarrisFusion | None) -> None:
+        super().__init__()
+        self.normalise, self.backbone, self.fusion = Normalise(), backbone, fusion
+        self.lateral = nn.ModuleList(nn.Conv2d(count, width, 1) for count in channels)
+        self.smooth = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for _ in channels)
+        self.p6 = nn.Conv2d(channels[-1], width, 3, stride=2, padding=1)
+        self.p7 = nn.Conv2d(width, width, 3, stride=2, padding=1)
+
+    def forward(self, pixels: Tensor) -> list[Tensor]:
+        """[N, H, W, 3] to P3-P7."""
+        stages = self.backbone(self.normalise(pixels))
+        merged = [lateral(stage) for lateral, stage in zip(self.lateral, stages, strict=True)]
+        for index in (1, 0):
+            merged[index] = merged[index] + upsample_like(merged[index + 1], merged[index])
+        p6 = self.p6(stages[-1])
+        levels = [smooth(level) for smooth, level in zip(self.smooth, merged, strict=True)]
+        levels += [p6, self.p7(functional.relu(p6))]
+        return self.fusion(pixels, levels) if self.fusion else levels
+
+
+class _Tower(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.convolutions = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for _ in range(4))
+        for convolution in self.convolutions:
+            nn.init.kaiming_normal_(convolution.get_parameter("weight"), nonlinearity="relu")
+
+    def forward(self, features: Tensor, level: int) -> Tensor:
+        for convolution in self.convolutions:
+            features = functional.relu(convolution(features), inplace=True)
+        return features
+
+
+def _subnet(width: int, anchors: int, per_anchor: int) -> Head:
+    return Head(_Tower(width), nn.Conv2d(width, anchors * per_anchor, 3, padding=1), per_anchor)
+
+
+def retinanet(classes: int, backbone: str, width: int, rotated: bool, harris: bool, pretrained: bool) -> AnchoredDetector:
+    grid = ROTATING_ANCHORS if rotated else UPRIGHT_ANCHORS
+    pyramid = FeaturePyramid(*feature_backbone(backbone, pretrained), width, HarrisFusion(width) if harris else None)
+    heads = _subnet(width, grid.per_cell, classes), _subnet(width, grid.per_cell, 5 if rotated else 4)
+    return AnchoredDetector(pyramid, *heads, grid)

@@ -1,0 +1,1 @@
+"""The review page, its corrections, and comparison between two dates."""

@@ -1,0 +1,38 @@
+"""CSV as spreadsheets save it."""
+
+import csv
+import io
+from collections.abc import Iterator, Set
+from pathlib import Path
+
+from planform.errors import PlanformError
+from planform.files import read_text
+
+_TITLE_LINES = 20
+
+
+def _column_name(text: str) -> str:
+    return text.strip().lower().replace(" ", "_")
+
+
+def read_rows(path: Path, required: Set[str]) -> Iterator[tuple[int, dict[str, str]]]:
+    """Line numbers and rows. The header is the first line with the required columns, and it shows the separator."""
+    text = read_text(path)
+    try:
+        for separator in ",;\t|":
+            reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+            for header in reader:
+                names = [_column_name(name) for name in header]
+                if required <= set(names):
+                    for row in reader:
+                        cells = [cell.strip() for cell in row]
+                        if any(cells[len(names) :]):
+                            raise csv.Error(f"{len(cells)} fields, but the header has {len(names)}")
+                        if any(cells) and list(map(_column_name, cells)) != names:
+                            yield reader.line_num, dict(zip(names, cells + [""] * len(names), strict=False))
+                    return
+                if reader.line_num > _TITLE_LINES:
+                    break
+    except csv.Error as error:
+        raise PlanformError(f"{path}:{reader.line_num}: {error}") from None
+    raise PlanformError(f"{path}:1: expected a header with the columns {', '.join(sorted(required))}")

@@ -1,0 +1,1 @@
+"""One loop, the recipes that go through it, and export."""

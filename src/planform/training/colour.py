@@ -1,0 +1,35 @@
+"""Other sensors, light and weather, applied to a whole batch on the training device."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def recolour(pixels: Tensor, overhead: bool) -> Tensor:
+    """uint8 [N, H, W, 3] to float in the same range. Photographs are changed less, and never inverted."""
+    count, strength = len(pixels), 1.0 if overhead else 0.5
+
+    def uniform(low: float, high: float, channels: int = 1) -> Tensor:
+        return torch.empty(count, 1, 1, channels, device=pixels.device).uniform_(low, high)
+
+    def sometimes(chance: float, value: Tensor, otherwise: Tensor | float) -> Tensor:
+        return torch.where(uniform(0, 1) < chance * strength, value, otherwise)
+
+    saturation = sometimes(0.12, uniform(0, 0), sometimes(0.1, uniform(-1, 2), sometimes(0.7, uniform(0.4, 1.5), 1)))
+    gamma = sometimes(0.6, uniform(-0.5, 0.5).exp(), 1)
+    gain = sometimes(0.75, uniform(0.65, 1.3) * uniform(0.9, 1.1, 3), 1)
+    gain = sometimes(0.12, gain * uniform(0.25, 0.7), gain)  # Dusk.
+    haze = sometimes(0.2, uniform(0, 0.7), 0)
+    gain, lift = gain * (1 - haze), haze * uniform(0.4, 0.9) + sometimes(0.5, uniform(-0.12, 0.08), 0) * gain
+    if overhead:  # A negative turns white aircraft into dark ones, of which there are few.
+        negative = uniform(0, 1) < 0.07
+        gain, lift = torch.where(negative, -gain, gain), torch.where(negative, lift + gain, lift)
+
+    light = pixels.float()
+    light = light.mean(3, keepdim=True).lerp(light, saturation).clamp_(0, 255).div_(255).pow_(gamma)
+    light = torch.addcmul(lift * 255, light, gain * 255)
+    some = light[::3]
+    soft = functional.avg_pool2d(some.permute(0, 3, 1, 2), 3, 1, 1, count_include_pad=False).permute(0, 2, 3, 1)
+    some.lerp_(soft, uniform(-1, 1.2)[::3].clamp(max=1))  # Below 0 this sharpens.
+    light[1::4] += torch.randn_like(light[1::4]) * (uniform(0, 3) ** 2 * gain.abs())[1::4]
+    return light.clamp_(0, 255)

@@ -1,0 +1,48 @@
+"""Random views of photographs: shifted, turned, zoomed, stretched and flipped both ways."""
+
+import numpy as np
+
+from planform.arrays import Floats, Ints, Pixels
+from planform.geometry.boxes import from_corners, upright_corners
+from planform.imagery.pyramid import view_matrices
+from planform.training.crops import log_uniform
+from planform.training.store import Objects, Store
+
+
+def stretched_views(
+    store: Store, rng: np.random.Generator, pictures: Ints, centres: Floats, extents: Floats, side: int
+) -> tuple[Pixels, Floats]:
+    """Each upright region of (width, height) as a square, in a random pose; and the maps back to the pictures."""
+    count = len(pictures)
+    turn = rng.uniform(-15, 15, count) * (rng.random(count) < 0.4) + rng.choice([0, 90, 180, 270], count, p=[0.64, 0.1, 0.16, 0.1])
+    unit = view_matrices(np.column_stack([np.zeros((count, 2)), np.ones(count), turn]), side, rng.random(count) < 0.5)
+    matrices = unit * extents[:, :, None]
+    matrices[:, :, 2] += centres
+    pixels = np.empty((count, side, side, 3), np.uint8)
+    for picture, matrix, out in zip(pictures, matrices, pixels, strict=True):
+        store.pyramids[picture].cut(matrix, out, smear=True)
+    return pixels, matrices
+
+
+def photograph_views(store: Store, rng: np.random.Generator, count: int, side: int) -> tuple[Pixels, Objects]:
+    pictures = rng.integers(len(store.pyramids), size=count)
+    # Collections are mostly close-ups, so a share is made distant.
+    cover = np.where(rng.random(count) < 0.3, log_uniform(rng, 1.3, 10, count), log_uniform(rng, 0.85, 1.35, count))
+    aspect = log_uniform(rng, 0.8, 1.25, count)
+    cover = cover[:, None] * np.column_stack([aspect, 1 / aspect])
+    shift = rng.uniform(-0.5, 0.5, (count, 2)) * (np.abs(cover - 1) * 0.9 + 0.08)
+    whole = store.extents[pictures]
+    pixels, matrices = stretched_views(store, rng, pictures, (0.5 + shift) * whole, cover * whole, side)
+
+    parts = []
+    for picture, matrix in zip(pictures, matrices, strict=True):
+        objects, back = store.objects_in(picture), np.linalg.inv(matrix[:, :2])
+        centres = (objects.boxes[:, :2] - matrix[:, 2]) @ back.T
+        # An aircraft does not fill its box's corners, so a turned box grows as the ellipse inside it does.
+        half = np.sqrt((objects.boxes[:, [3, 2]] / 2) ** 2 @ back.T**2)
+        # An upright label is the extent of what shows, so here it is cut at the edge.
+        low, high = (centres - half).clip(0, side), (centres + half).clip(0, side)
+        shown = (high - low).prod(1) / (4 * half.prod(1))
+        boxes = from_corners(upright_corners(np.hstack([low, high])))
+        parts.append(objects._replace(boxes=boxes, exact=shown > 0.4).keep(shown > 0.01))
+    return pixels, Objects.joined(parts)
