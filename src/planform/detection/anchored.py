@@ -10,14 +10,13 @@ from planform.imagery.scene import Scene, Window
 
 ROLE_CHIP = 224
 ROLE_CONTEXT = 1.15
+MOST_IN_A_PHOTOGRAPH = 100
 _CORE, _MARGIN = 1280, 256
 
 
-def _best_anchors(runtime: Runtime, pixels: Pixels, least_logit: float, overlap: float) -> Found:
+def _score_anchors(runtime: Runtime, pixels: Pixels) -> Found:
     [boxes], [logits] = runtime.run("detector", pixels[None])
-    best = logits.max(1)
-    chosen = np.flatnonzero(best >= least_logit)
-    return Found(boxes[chosen].astype(float), best[chosen], logits[chosen].argmax(1)).without_repeats(overlap)
+    return Found(boxes, logits.max(1), logits.argmax(1)) if logits.shape[1] > 1 else Found(boxes, logits[:, 0], np.zeros(len(boxes), np.uint8))
 
 
 class Windowed:
@@ -34,7 +33,12 @@ class Windowed:
         pixels = scene.read(view)
         if is_blank(pixels):
             return Found()
-        found = _best_anchors(self._runtime, pad_to_multiple(pixels, 128), least_logit, self.overlap)
+        pixels = pad_to_multiple(pixels, 128)
+        found = _score_anchors(self._runtime, pixels)
+        # A cell's anchors all describe one aircraft, so only its best goes on to suppression.
+        by_cell = found.logits.reshape(sum(pixels.size // 3 // 4**level for level in range(3, 8)), -1)
+        best = np.arange(len(by_cell)) * by_cell.shape[1] + by_cell.argmax(1)
+        found = found.keep(best[found.logits[best] >= least_logit]).without_repeats(self.overlap)
         found = found._replace(boxes=found.boxes + origin_shift(view))
         return found.keep(core.grown(32).holds(found.boxes[:, :2]))
 
@@ -52,9 +56,10 @@ class WholePicture:
 
     def find(self, scene: Scene, core: Window, least_logit: float) -> Found:
         pixels = scene.read(core) if max(core) <= 8192 else scene.overview(4096)
-        found = _best_anchors(self._runtime, resize(pixels, self._side, self._side), least_logit, self.overlap)
+        found = _score_anchors(self._runtime, resize(pixels, self._side, self._side))
+        found = found.keep(found.logits >= least_logit).without_repeats(self.overlap).keep(slice(MOST_IN_A_PHOTOGRAPH))
         # These boxes are upright, so length runs down the picture and span across it.
-        half = found.boxes[:, [3, 2]] / 2
+        half = found.boxes[:, [3, 2]].astype(float) / 2
         low, high = (np.clip((found.boxes[:, :2] + sign * half) / self._side, 0, 1) for sign in (-1, 1))
 
         def in_pixels(width: int, height: int) -> Floats:

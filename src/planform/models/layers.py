@@ -1,5 +1,6 @@
 """Parts that several networks share."""
 
+import logging
 from typing import Any
 
 import torch
@@ -21,6 +22,8 @@ class Normalise(nn.Module):
 def timm_network(name: str, pretrained: bool, **options: Any) -> Any:
     silence_telemetry()
     import timm
+
+    logging.getLogger("timm").setLevel(logging.ERROR)  # It warns of each classifier layer that a backbone drops.
 
     if not timm.is_model(name):
         raise PlanformError(f"timm has no backbone called '{name}'")

@@ -17,7 +17,7 @@ _ANCHOR_SIZES = (24, 260)
 
 def _batch(pixels: Pixels, objects: Objects, upright: bool) -> BoxBatch:
     boxes, side = to_upright(objects.boxes) if upright else objects.boxes, pixels.shape[1]
-    wanted = objects.exact & (np.abs(boxes[:, :2] - side / 2) < side / 2).all(1) & (sizes(boxes) > 10)
+    wanted = (objects.trust > 0) & (np.abs(boxes[:, :2] - side / 2) < side / 2).all(1) & (sizes(boxes) > 10)
     return BoxBatch._make([pixels, boxes.astype(np.float32), objects.pictures, np.where(wanted, objects.class_ids, -1)])
 
 
@@ -25,7 +25,7 @@ def train_windowed(loop: Loop, store: Store, classes: int) -> tuple[Knows, ...]:
     settings, objects = loop.settings, store.objects
     most = Knows.UPRIGHT if settings.model == "retinanet" else Knows.RECTANGLE
     knows = tuple(min(level, most) for level in class_knows(objects, classes))
-    store.objects = objects._replace(exact=objects.knows >= np.array(knows)[objects.class_ids])
+    store.objects = objects._replace(trust=objects.trust * (objects.knows >= np.array(knows)[objects.class_ids]))
     add_copies(store, settings.copies, settings.seed)
     cropper = Cropper(store, settings.side or 512, _ANCHOR_SIZES, background=0.15)
 
@@ -47,7 +47,7 @@ def train_whole(loop: Loop, store: Store, classes: int, side: int) -> tuple[Know
             objects = objects._replace(class_ids=objects.class_ids.clip(max=0))
         return _batch(pixels, objects, upright=True)
 
-    loop.fit(Stage("detector", loop.networks["detector"], batches, anchored_loss, 0.4 if settings.roles else 1))
+    loop.fit(Stage("detector", loop.networks["detector"], batches, anchored_loss, 0.55 if settings.roles else 1))
     if settings.roles:
         train_roles(loop, store, classes)
     return (Knows.UPRIGHT,) * classes

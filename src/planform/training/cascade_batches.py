@@ -22,10 +22,10 @@ def _floats(values: Any) -> Any:
 
 
 def _known_parts(objects: Objects) -> Floats:
-    """[N, 10]: 1 for the numbers of the code that a label really gives."""
-    known = np.repeat(objects.exact[:, None], codes.CODE_SIZE, 1)
-    known[:, 4:6] &= objects.knows[:, None] == Knows.NOSE
-    return known.astype(float)
+    """[N, 10]: how far each number of the code can be learnt from a label."""
+    known = np.repeat(objects.trust[:, None], codes.CODE_SIZE, 1)
+    known[:, 4:6] *= objects.knows[:, None] == Knows.NOSE
+    return known
 
 
 def scout_batch(crops: Crops) -> ScoutBatch:
@@ -58,7 +58,7 @@ def scout_batch(crops: Crops) -> ScoutBatch:
     (_, rows, columns), owner = np.nonzero(stating), owners[stating]
     share = heat[stating] / np.bincount(owner, heat[stating], len(boxes))[owner]
     code_weight = _known_parts(objects)[owner] * share[:, None] * [0, 0, 1, 1, 0.25, 0.25, 0.25, 0.25, 0.15, 0.15]
-    code_weight[:, :2] = (share * CELL_SIZE / size[owner] * np.where(objects.exact[owner], 0.7, 0.2))[:, None]
+    code_weight[:, :2] = (share * CELL_SIZE / size[owner] * (0.2 + 0.5 * objects.trust[owner]))[:, None]
     targets = codes.encode(boxes[owner], cell_frames(rows, columns))
     return ScoutBatch._make([crops.pixels, heat, weight, np.flatnonzero(stating), _floats(targets), _floats(code_weight)])
 
@@ -81,28 +81,30 @@ class ChipSampler:
         spread = log_uniform(rng, 0.15, 1.2, count)
         frames[:, :2] += (rng.normal(0, 0.07, (count, 2)) * spread[:, None]).clip(-0.2, 0.2) * frames[:, 2:3]
         frames[:, 2] *= np.exp(rng.normal(0, 0.15, count) * spread)
-        any_way = (rng.random(count) < 0.15) | (present & ~objects.exact)
+        any_way = (rng.random(count) < 0.15) | (present & (objects.trust == 0))
         frames[:, 3] += np.where(any_way, rng.uniform(0, 360, count), rng.normal(0, 12, count) * spread)
         frames[:, 3] += 180 * (rng.random(count) < np.where(objects.knows == Knows.NOSE, 0.06, 0.5))
-        if (upright := objects.exact & (objects.knows == Knows.UPRIGHT)).any():
+        if (upright := (objects.trust > 0) & (objects.knows == Knows.UPRIGHT)).any():
             frames[upright, 3] = np.round(frames[upright, 3] / 90) * 90
 
         mirror = rng.random(count) < 0.5
-        coarser = np.minimum(rng.choice(3, count, p=[0.7, 0.2, 0.1]), np.log2(frames[:, 2].clip(13, 105) / 13).astype(int))
+        coarser = np.minimum(rng.choice(3, count, p=[0.75, 0.18, 0.07]), np.log2(frames[:, 2].clip(15, 105) / 15).astype(int))
         chips = cut_chips([self._store.pyramids[p] for p in pictures], chip_matrices(frames, mirror), coarser)
         targets = codes.encode(objects.boxes, frames) * present[:, None]
         targets = np.where(mirror[:, None], codes.mirrored(targets), targets)
         for index in np.flatnonzero(rng.random(count) < 0.1):
             present[index] &= _cut_off(chips[index], targets[index, :2], rng)
-        weight = _known_parts(objects) * present[:, None] * [1, 1, 3, 3, 0.3, 0.3, 0.3, 0.3, 0.25, 0.25]
+        # Precision comes from the second look, so sharp and well-aimed chips count most.
+        care = present * np.where(any_way, 0.4, 1.6 - spread) * np.where(coarser, 0.5, 1.3)
+        weight = _known_parts(objects) * care[:, None] * [1, 1, 3, 3, 0.3, 0.3, 0.3, 0.3, 0.25, 0.25]
         return ChipBatch._make([chips, np.where(present, objects.class_ids, -1), _floats(targets), _floats(weight)])
 
 
 def _cut_off(chip: Pixels, offset: Floats, rng: np.random.Generator) -> bool:
-    """Black out all beyond a line, as a picture's edge does. Says whether most of the aircraft is left."""
-    size, most_is_left = CHIP / CHIP_CONTEXT, bool(rng.random() < 0.75)
+    """Black out all beyond a line, as a picture's edge does. Says whether two thirds of the aircraft are left."""
+    size, most_is_left = CHIP / CHIP_CONTEXT, bool(rng.random() < 0.6)
     outward = np.exp(2j * np.pi * rng.random())
-    depth = rng.uniform(0.1, 0.6) if most_is_left else rng.uniform(-0.3, -0.05)
+    depth = rng.uniform(0.18, 0.6) if most_is_left else rng.uniform(-0.15, 0.1)
     edge = CHIP / 2 * (1 + 1j) + (complex(*offset) / codes.OFFSET_GAIN + depth * outward) * size
     beyond = edge + outward * CHIP * np.array([1j, 2 + 1j, 2 - 1j, -1j])
     cv2.fillConvexPoly(chip, np.column_stack([beyond.real, beyond.imag]).astype(np.int32), (0, 0, 0))

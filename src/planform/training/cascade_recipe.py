@@ -35,7 +35,7 @@ def train_cascade(loop: Loop, store: Store, classes: int, start_knows_noses: boo
             store.objects = completion.as_taught(labels, completion.class_knows(labels, classes))
             background = mining.random_background(store, 20_000, settings.seed)
             sampler = ChipSampler(store, target_weights(labels), background, np.ones(len(background)))
-            fit_inspector("first inspector", sampler, 0.08, (1, 0))
+            fit_inspector("first inspector", sampler, 0.05, (1, 0))
         labels = completion.with_completed(labels, loop.remember("completed", lambda: completion.complete(store, runtime)), classes)
     knows = completion.class_knows(labels, classes)
     store.objects = completion.as_taught(labels, knows)

@@ -7,10 +7,12 @@ from torch.nn import functional
 
 def recolour(pixels: Tensor, overhead: bool) -> Tensor:
     """uint8 [N, H, W, 3] to float in the same range. Photographs are changed less, and never inverted."""
-    count, strength = len(pixels), 1.0 if overhead else 0.5
+    count = len(pixels)
 
     def uniform(low: float, high: float, channels: int = 1) -> Tensor:
         return torch.empty(count, 1, 1, channels, device=pixels.device).uniform_(low, high)
+
+    strength = (uniform(0, 1) > 0.2) * (1.0 if overhead else 0.5)
 
     def sometimes(chance: float, value: Tensor, otherwise: Tensor | float) -> Tensor:
         return torch.where(uniform(0, 1) < chance * strength, value, otherwise)
@@ -22,7 +24,7 @@ def recolour(pixels: Tensor, overhead: bool) -> Tensor:
     haze = sometimes(0.2, uniform(0, 0.7), 0)
     gain, lift = gain * (1 - haze), haze * uniform(0.4, 0.9) + sometimes(0.5, uniform(-0.12, 0.08), 0) * gain
     if overhead:  # A negative turns white aircraft into dark ones, of which there are few.
-        negative = uniform(0, 1) < 0.07
+        negative = uniform(0, 1) < 0.07 * strength
         gain, lift = torch.where(negative, -gain, gain), torch.where(negative, lift + gain, lift)
 
     light = pixels.float()

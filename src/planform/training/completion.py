@@ -45,7 +45,9 @@ def with_completed(objects: Objects, completed: Floats, classes: int) -> Objects
         if knows[class_id] < Knows.NOSE and done[members].sum() < members.sum() / 2:
             done[members] = False
     boxes = np.where(done[:, None], completed, objects.boxes)
-    return objects._replace(boxes=boxes, knows=np.where(done, np.uint8(Knows.NOSE), objects.knows))
+    # A box that the inspector made can keep it from forgetting, but would also teach it its own errors.
+    trust = np.where(done & (objects.knows == Knows.UPRIGHT), 0.15, objects.trust)
+    return objects._replace(boxes=boxes, knows=np.where(done, np.uint8(Knows.NOSE), objects.knows), trust=trust)
 
 
 def class_knows(objects: Objects, classes: int) -> tuple[Knows, ...]:
@@ -54,6 +56,6 @@ def class_knows(objects: Objects, classes: int) -> tuple[Knows, ...]:
 
 def as_taught(objects: Objects, knows: tuple[Knows, ...]) -> Objects:
     """A label that knows less than its class gives no box; one with no nose takes its long side as the axis."""
-    exact = objects.knows >= np.array(knows)[objects.class_ids]
+    trust = objects.trust * (objects.knows >= np.array(knows)[objects.class_ids]) * (objects.class_ids >= 0)
     sideways = (objects.knows < Knows.NOSE) & (objects.boxes[:, 3] > objects.boxes[:, 2])
-    return objects._replace(boxes=quarter_turned(objects.boxes, sideways.astype(int)), exact=exact & (objects.class_ids >= 0))
+    return objects._replace(boxes=quarter_turned(objects.boxes, sideways.astype(int)), trust=trust)

@@ -58,7 +58,7 @@ class Cropper:
         self._store, self._side, self._size_range, self._background = store, side, size_range, background
         self._targets, self._places = Lottery(target_weights(store.objects)), Lottery(store.extents.prod(1))
         # An upright label stays true only under quarter turns.
-        taught_upright = store.objects.exact & (store.objects.knows == Knows.UPRIGHT)
+        taught_upright = (store.objects.trust > 0) & (store.objects.knows == Knows.UPRIGHT)
         self._quarters_only = np.isin(np.arange(len(store.extents)), store.objects.pictures[taught_upright])
 
     def __call__(self, rng: np.random.Generator, count: int) -> Crops:
@@ -109,8 +109,7 @@ def add_drawn(store: Store, count: int, seed: int) -> None:
         # Seeds far from those of the example and the tests.
         own_seed = 1_000_000 * (seed + 1) + index
         boxes = scatter_aircraft(_MADE_SIDE, _MADE_SIDE, 5, own_seed)
-        ones = np.ones(len(boxes), np.uint8)
-        objects = Objects(boxes, np.zeros(len(boxes), int), ones * np.uint8(Knows.NOSE), ones > 0)
+        objects = Objects(boxes, np.zeros(len(boxes), int), np.full(len(boxes), Knows.NOSE), np.ones(len(boxes)))
         return draw_apron(_MADE_SIDE, _MADE_SIDE, boxes, own_seed), objects
 
     store.add_made(count, _MADE_SIDE, make)

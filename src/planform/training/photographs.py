@@ -1,5 +1,7 @@
 """Random views of photographs: shifted, turned, zoomed, stretched and flipped both ways."""
 
+from itertools import product
+
 import numpy as np
 
 from planform.arrays import Floats, Ints, Pixels
@@ -25,9 +27,22 @@ def stretched_views(
 
 
 def photograph_views(store: Store, rng: np.random.Generator, count: int, side: int) -> tuple[Pixels, Objects]:
+    """A quarter are mosaics of four, so that the detector cannot assume one aircraft in the middle."""
+    pixels, parts = _single_views(store, rng, count, side)
+    half = side // 2
+    for index in np.flatnonzero(rng.random(count) < 0.25):
+        quarters = []
+        for (left, top), view, objects in zip(product((0, half), repeat=2), *_single_views(store, rng, 4, half), strict=True):
+            pixels[index, top : top + half, left : left + half] = view
+            quarters.append(objects._replace(boxes=objects.boxes + np.array([left, top, 0, 0, 0])))
+        parts[index] = Objects.joined(quarters)
+    return pixels, Objects.joined(parts)
+
+
+def _single_views(store: Store, rng: np.random.Generator, count: int, side: int) -> tuple[Pixels, list[Objects]]:
     pictures = rng.integers(len(store.pyramids), size=count)
     # Collections are mostly close-ups, so a share is made distant.
-    cover = np.where(rng.random(count) < 0.3, log_uniform(rng, 1.3, 10, count), log_uniform(rng, 0.85, 1.35, count))
+    cover = np.where(rng.random(count) < 0.25, log_uniform(rng, 1.3, 8, count), log_uniform(rng, 0.85, 1.35, count))
     aspect = log_uniform(rng, 0.8, 1.25, count)
     cover = cover[:, None] * np.column_stack([aspect, 1 / aspect])
     shift = rng.uniform(-0.5, 0.5, (count, 2)) * (np.abs(cover - 1) * 0.9 + 0.08)
@@ -44,5 +59,5 @@ def photograph_views(store: Store, rng: np.random.Generator, count: int, side: i
         low, high = (centres - half).clip(0, side), (centres + half).clip(0, side)
         shown = (high - low).prod(1) / (4 * half.prod(1))
         boxes = from_corners(upright_corners(np.hstack([low, high])))
-        parts.append(objects._replace(boxes=boxes, exact=shown > 0.4).keep(shown > 0.01))
-    return pixels, Objects.joined(parts)
+        parts.append(objects._replace(boxes=boxes, trust=(shown > 0.4).astype(float)).keep(shown > 0.01))
+    return pixels, parts

@@ -82,6 +82,7 @@ _PRESETS: dict[tuple[str, str], Options] = {
     ("windowed", "paper"): _PAPER_SGD | {"learning_rate": 5e-4, "schedule": "constant", "batch": 2, "steps": 50_000, "side": 800},
     ("windowed", "cpu"): {"backbone": "resnet18", "width": 64, "side": 256, "batch": 8, "learning_rate": 1e-3},
     ("whole", "paper"): _PAPER_SGD | {"size": "d2", "side": 768, "learning_rate": 0.02, "steps": 20_000, "validation_share": 0.25},
+    ("whole", "release"): {"batch": 32, "steps": 6000, "validation_share": 0.06},
     ("whole", "cpu"): {"side": 256, "batch": 8},
 }
 _NOT_FOR = {

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from planform.arrays import Flags, Floats, Ints, Pixels
+from planform.arrays import Floats, Ints, Pixels
 from planform.datasets import Sample
 from planform.errors import PlanformError
 from planform.geometry.boxes import inverse, transform_boxes
@@ -24,7 +24,7 @@ class Objects(NamedTuple):
     boxes: Floats = np.zeros((0, 5))
     class_ids: Ints = np.zeros(0, int)  # -1 for a difficult object, which is neither a target nor background.
     knows: Ints = np.zeros(0, np.uint8)
-    exact: Flags = np.zeros(0, bool)  # Off where a label shows that something is there, but not the box to learn.
+    trust: Floats = np.zeros(0)  # In the box, from 0 to 1. At 0 a label only shows that something is there.
     pictures: Ints = np.zeros(0, int)  # Ascending.
 
     def keep(self, chosen: Any) -> "Objects":
@@ -81,7 +81,7 @@ class Store:
             class_ids = np.array([classes.index(name) for name in sample.labels.tolist()], int)
             class_ids[sample.difficult | (boxes[:, 2:4].min(1) < 1)] = -1
             boxes[:, 2:4] = boxes[:, 2:4].clip(min=1)
-            return Objects(boxes, class_ids, sample.knows, np.ones(len(boxes), bool))
+            return Objects(boxes, class_ids, sample.knows, np.ones(len(boxes)))
 
         self._extend([extent(sample) for sample in samples], fill)
 
