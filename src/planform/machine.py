@@ -9,6 +9,6 @@ def usable_cores() -> int:
 
 
 def silence_telemetry() -> None:
-    """Call before importing OpenVINO, NNCF, timm or Ray, each of which would otherwise report usage."""
+    """Call before importing OpenVINO, NNCF, ONNX Runtime, timm or Ray, which would otherwise report usage."""
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # Importing it now fails.
-    os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", RAY_USAGE_STATS_ENABLED="0")
+    os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", ORT_DISABLE_TELEMETRY="1", RAY_USAGE_STATS_ENABLED="0")

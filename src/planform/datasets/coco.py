@@ -41,7 +41,7 @@ def annotation_label(annotation: dict[str, Any], name: str) -> Label:
 
 
 def read_coco(folder: Folder, documents: dict[Path, Any]) -> Dataset:
-    image_ids, category_ids = {}, {}
+    image_ids, category_ids = {}, dict[Any, str]()
     for file, document in documents.items():
         with folder.reading(file):
             names = {category["id"]: str(category["name"]) for category in document["categories"]}
@@ -50,7 +50,9 @@ def read_coco(folder: Folder, documents: dict[Path, Any]) -> Dataset:
                 with folder.reading(file, f" annotation {index}"):
                     if annotation["image_id"] not in known or annotation["category_id"] not in names:
                         raise ValueError("its image_id or category_id is not listed in the file")
-                    labels[annotation["image_id"]].append(annotation_label(annotation, names[annotation["category_id"]]))
+                    labels[annotation["image_id"]].append(
+                        annotation_label(annotation, names[annotation["category_id"]])
+                    )
             for index, image in enumerate(document["images"], 1):
                 with folder.reading(file, f" image {index}"):
                     picture = folder.picture_for(file, image["file_name"])

@@ -12,12 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from planform.arrays import Floats
+from planform.datasets.sample import Dataset, Sample
 from planform.errors import PlanformError
 from planform.geometry.boxes import Knows, clockwise
 from planform.imagery.pictures import IMAGE_SUFFIXES
 from planform.imagery.sources import header_of, visible_files
-
-from planform.datasets.sample import Dataset, Sample
 
 MAX_COORDINATE = 1e7
 _SPLIT_WORD = re.compile(r"(?:^|[_\- .])(trainval|train|val|test)(?:ing|id|idation)?\d*(?:$|[_\- .])")

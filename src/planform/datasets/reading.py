@@ -60,7 +60,9 @@ def read_dataset(path: StrPath, *, strict: bool = True) -> Dataset:
     """Read a labelled folder. Unless `strict` is off, its first problem is an error."""
     root = Path(path)
     if not root.is_dir():
-        raise PlanformError(f"{root}: {'name the folder that holds pictures and labels' if root.exists() else 'no such folder'}")
+        raise PlanformError(
+            f"{root}: {'name the folder that holds pictures and labels' if root.exists() else 'no such folder'}"
+        )
     folder = Folder(root)
     if not folder.pictures:
         raise PlanformError(f"{root}: the folder holds no pictures")

@@ -11,7 +11,7 @@ import numpy as np
 
 from planform.arrays import Array, Flags, Floats
 from planform.errors import PlanformError
-from planform.geometry.boxes import from_corners
+from planform.geometry.boxes import Knows, from_corners
 
 ClassChoice = str | Iterable[str] | Mapping[str, str]
 
@@ -63,13 +63,17 @@ class Dataset:
         if not self.unlabelled:
             return None
         fate = "taken as empty, as is usual for YOLO" if self.unlabelled_are_empty else "left out"
-        return f"{self.root}: pictures with no label file, {fate}: {len(self.unlabelled)}, such as {self.unlabelled[0].name}"
+        count, example = len(self.unlabelled), self.unlabelled[0].name
+        return f"{self.root}: pictures with no label file, {fate}: {count}, such as {example}"
 
     def split(self, name: str) -> Self:
         samples = [sample for sample in self.samples if name.lower() in sample.splits]
         if not samples:
             raise PlanformError(f"{self.root}: has no split '{name}'; it has {', '.join(self.splits) or 'none'}")
         return replace(self, samples=samples)
+
+    def knowing_at_most(self, knows: Knows) -> Self:
+        return replace(self, samples=[replace(s, knows=np.minimum(s.knows, np.uint8(knows))) for s in self.samples])
 
     def with_classes(self, names: Mapping[str, str]) -> Self:
         """Keep the classes named, under their new names. '*' stands for all the others."""

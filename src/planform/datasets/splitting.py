@@ -58,7 +58,9 @@ def repeated_pictures(samples: Sequence[Sample], problems: list[str] | None = No
     with ThreadPoolExecutor(usable_cores()) as pool:
         small = np.array(list(pool.map(thumbnail, samples))).reshape(-1, _THUMBNAIL, _THUMBNAIL)
     # Second differences, so that two plain skies with one gradient do not count as the same.
-    detail = 4 * small[:, 1:-1, 1:-1] - small[:, :-2, 1:-1] - small[:, 2:, 1:-1] - small[:, 1:-1, :-2] - small[:, 1:-1, 2:]
+    detail = (
+        4 * small[:, 1:-1, 1:-1] - small[:, :-2, 1:-1] - small[:, 2:, 1:-1] - small[:, 1:-1, :-2] - small[:, 1:-1, 2:]
+    )
     strength = np.sqrt((detail**2).sum((1, 2)))
     detail /= np.maximum(strength, 1)[:, None, None]
     poses = np.stack([np.rot90(side, turns, (1, 2)) for side in (detail, detail[:, ::-1]) for turns in range(4)], 1)
@@ -104,7 +106,7 @@ def partition(samples: Sequence[Sample], shares: Sequence[float], seed: int = 0)
     filled = np.zeros((2, len(shares)))
     for group in groups:
         stratum = filled[int(any(len(samples[index].corners) for index in group))]
-        part = int(np.lexsort((-np.array(shares), stratum / shares, [bool(part) for part in parts]))[0])
+        part = int(np.lexsort((-np.array(shares), stratum / shares, filled.any(0)))[0])
         parts[part] += group
         stratum[part] += len(group)
     return [[samples[index] for index in sorted(part)] for part in parts]

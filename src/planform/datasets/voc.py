@@ -14,7 +14,9 @@ from planform.errors import PlanformError
 from planform.geometry.boxes import Knows, to_corners
 from planform.imagery.pictures import IMAGE_SUFFIXES
 
-_MAR20_TAGS = [f"{axis}_{corner}" for corner in ("left_top", "right_top", "right_bottom", "left_bottom") for axis in "xy"]
+CORNER_TAGS = [
+    f"{axis}_{corner}" for corner in ("left_top", "right_top", "right_bottom", "left_bottom") for axis in "xy"
+]
 
 
 def xml_files(folder: Folder) -> list[Path]:
@@ -52,7 +54,7 @@ def _label(element: Any) -> tuple[Label, str]:
         bounds = [_text(element, f"bndbox/{tag}") for tag in ("xmin", "ymin", "xmax", "ymax")]
         return upright_label(bounds, name, difficult), "voc"
     if turned.find("cx") is None:
-        return Label([number(_text(turned, tag)) for tag in _MAR20_TAGS], name, Knows.RECTANGLE, difficult), "mar20"
+        return Label([number(_text(turned, tag)) for tag in CORNER_TAGS], name, Knows.RECTANGLE, difficult), "mar20"
     x, y, width, height, angle = (number(_text(turned, tag)) for tag in ("cx", "cy", "w", "h", "angle"))
     corners = to_corners(np.array([x, y, height, width, np.degrees(angle)]))
     return Label(corners.ravel().tolist(), name, Knows.RECTANGLE, difficult), "rolabelimg"

@@ -11,7 +11,7 @@ from planform.datasets.folder import Folder, Label, number, upright_label
 from planform.datasets.sample import Dataset
 from planform.errors import PlanformError
 from planform.files import read_text
-from planform.geometry.boxes import Knows
+from planform.geometry.boxes import Knows, is_upright
 from planform.geometry.outlines import box_of_outline
 from planform.imagery.sources import header_of
 
@@ -88,4 +88,6 @@ def read_yolo(folder: Folder) -> Dataset:
                     labels.append(_label(fields, names, picture))
             folder.add(picture, labels, splits=members.get(picture), normalised=True)
     oriented = any(sample.knows.any() for sample in folder.samples.values())
-    return folder.finish("yolo-obb" if oriented else "yolo", unlabelled_are_empty=True)
+    dataset = folder.finish("yolo-obb" if oriented else "yolo", unlabelled_are_empty=True)
+    level = all(is_upright(sample.corners).all() for sample in dataset.samples)
+    return dataset.knowing_at_most(Knows.UPRIGHT if level else Knows.RECTANGLE)

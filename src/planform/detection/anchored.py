@@ -16,7 +16,11 @@ _CORE, _MARGIN = 1280, 256
 
 def _score_anchors(runtime: Runtime, pixels: Pixels) -> Found:
     [boxes], [logits] = runtime.run("detector", pixels[None])
-    return Found(boxes, logits.max(1), logits.argmax(1)) if logits.shape[1] > 1 else Found(boxes, logits[:, 0], np.zeros(len(boxes), np.uint8))
+    return (
+        Found(boxes, logits.max(1), logits.argmax(1))
+        if logits.shape[1] > 1
+        else Found(boxes, logits[:, 0], np.zeros(len(boxes), np.uint8))
+    )
 
 
 class Windowed:
@@ -26,7 +30,7 @@ class Windowed:
         self._runtime = runtime
 
     def cores(self, scene: Scene) -> list[Window]:
-        return even_cores(scene.bounds, _CORE)
+        return even_cores(scene, _CORE)
 
     def find(self, scene: Scene, core: Window, least_logit: float) -> Found:
         view = core.grown(_MARGIN).within(scene.bounds)
@@ -52,10 +56,10 @@ class WholePicture:
         self._runtime, self._side, self._has_roles = runtime, side, has_roles
 
     def cores(self, scene: Scene) -> list[Window]:
-        return [scene.bounds]
+        return scene.in_reading_order([scene.bounds])
 
     def find(self, scene: Scene, core: Window, least_logit: float) -> Found:
-        pixels = scene.read(core) if max(core) <= 8192 else scene.overview(4096)
+        pixels = scene.read(core) if max(core.width, core.height) <= 8192 else scene.overview(4096)
         found = _score_anchors(self._runtime, resize(pixels, self._side, self._side))
         found = found.keep(found.logits >= least_logit).without_repeats(self.overlap).keep(slice(MOST_IN_A_PHOTOGRAPH))
         # These boxes are upright, so length runs down the picture and span across it.
@@ -63,12 +67,14 @@ class WholePicture:
         low, high = (np.clip((found.boxes[:, :2] + sign * half) / self._side, 0, 1) for sign in (-1, 1))
 
         def in_pixels(width: int, height: int) -> Floats:
-            return np.column_stack([(low + high) / 2 * (width, height), (high - low)[:, ::-1] * (height, width), 0 * low[:, 0]])
+            return np.column_stack(
+                [(low + high) / 2 * (width, height), (high - low)[:, ::-1] * (height, width), 0 * low[:, 0]]
+            )
 
         if self._has_roles and len(low):
             roles = self._roles(pixels, in_pixels(pixels.shape[1], pixels.shape[0]))
             found = Found(found.boxes, logit(sigmoid(found.logits) * roles.max(1)), roles.argmax(1))
-        found = found._replace(boxes=in_pixels(core.width, core.height))
+        found = found._replace(boxes=in_pixels(core.width, core.height) + origin_shift(core))
         return found.keep((found.logits >= least_logit) & (high > low).all(1))
 
     def _roles(self, pixels: Pixels, boxes: Floats) -> Floats:

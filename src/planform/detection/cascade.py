@@ -67,7 +67,7 @@ class Cascade:
         self._upright = np.array(knows) == Knows.UPRIGHT
 
     def cores(self, scene: Scene) -> list[Window]:
-        return even_cores(scene.bounds, _CORE)
+        return even_cores(scene, _CORE)
 
     def find(self, scene: Scene, core: Window, least_logit: float) -> Found:
         view = core.grown(_MARGIN).within(scene.bounds)
@@ -123,4 +123,4 @@ def _blend(first: Floats, second: Floats) -> Floats:
     change = first - second
     change[:, 4] = turn_between(second[:, 4], first[:, 4])
     agree = (np.abs(change[:, 4]) < 10) & (box_iou(first, second) > 0.85)
-    return second + change * agree[:, None] / 2
+    return np.asarray(second + change * agree[:, None] / 2)

@@ -34,7 +34,7 @@ class CpuRuntime:
         except (RuntimeError, KeyError) as error:
             raise PlanformError(f"the model's graphs cannot be read: {first_line(error)}") from None
         self._lock = threading.Lock()
-        self._bytes_seen: Counter[tuple[str, Shape]] = Counter()
+        self._bytes_seen: Counter[tuple[str, Shape | None]] = Counter()
         self._idle: dict[tuple[str, Shape | None], list[Any]] = {}
 
     def _with_weights(self, name: str, model: Model) -> Any:
@@ -62,7 +62,7 @@ class CpuRuntime:
             fixed = shape if self._bytes_seen[name, shape] > _WORTH_FIXING else None
             idle = self._idle[name, fixed] = self._idle.pop((name, fixed), [])  # Now the most recently used.
             for stale in [key for key in self._idle if key[1]][:-_MOST_FIXED]:
-                del self._idle[stale], self._bytes_seen[stale]  # type: ignore[arg-type]
+                del self._idle[stale], self._bytes_seen[stale]
             return idle, fixed
 
     def run(self, graph: str, batch: Pixels) -> list[Array]:

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from planform.arrays import Array, Floats
+from planform.errors import PlanformError
 from planform.files import StrPath
 from planform.geometry.boxes import Knows, from_corners
 from planform.imagery.scene import Scene, SceneInfo
+from planform.imagery.sources import Reading, Source, open_scene
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -19,12 +21,13 @@ if TYPE_CHECKING:
     from planform.imagery.ground import GroundBoxes
 
 # ICAO Annex 14's wingspan limits in metres. Real types are built right up to them, so a measurement gets some slack.
-_SIZE_LIMITS, _SIZE_LETTERS, _SIZE_SLACK = np.array([15, 24, 36, 52, 65, 80]), np.array([*"ABCDEF", ""]), 1.03
+SIZE_LIMITS_M = np.array([15, 24, 36, 52, 65, 80]) * 1.03
+_SIZE_LETTERS = np.array([*"ABCDEF", ""])
 
 
 def size_classes(wingspans_m: Floats) -> Array:
     """ICAO code letters; empty where the wingspan is unknown or beyond F."""
-    return _SIZE_LETTERS[np.searchsorted(_SIZE_LIMITS * _SIZE_SLACK, wingspans_m, "right")]
+    return _SIZE_LETTERS[np.searchsorted(SIZE_LIMITS_M, wingspans_m, "right")]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,7 +39,7 @@ class Detections:
     scores: Floats
     labels: Array
     knows: Array  # [N] of Knows
-    imagery: Scene | None = None  # Kept only for an array, which cannot be opened again.
+    imagery: Source | None = None  # The array or the full URL, where the scene's name would not open it.
 
     @classmethod
     def empty(cls, scene: SceneInfo) -> Self:
@@ -46,7 +49,7 @@ class Detections:
         return len(self.scores)
 
     def __getitem__(self, chosen: Any) -> Self:
-        rows = np.atleast_1d(np.arange(len(self))[chosen])
+        rows = [chosen] if isinstance(chosen, int | np.integer) else chosen
         return replace(self, **{name: getattr(self, name)[rows] for name in ("corners", "scores", "labels", "knows")})
 
     def __repr__(self) -> str:
@@ -117,6 +120,14 @@ class Detections:
         from planform.outputs.layers import to_geopandas
 
         return to_geopandas(self)
+
+    def open_scene(self, working_gsd: float | None = None) -> Scene:
+        """The imagery again, to draw on."""
+        reading = Reading(self.scene.bands, self.scene.gsd, working_gsd)
+        scene = open_scene(self.source if self.imagery is None else self.imagery, reading)
+        if (scene.info.width, scene.info.height) != (self.scene.width, self.scene.height):
+            raise PlanformError(f"{self.source}: is no longer the size that it was when it was searched")
+        return scene
 
     def save(self, path: StrPath) -> None:
         from planform.outputs.results import save

@@ -6,9 +6,9 @@ import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from contextlib import nullcontext
 from functools import cache, cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -17,59 +17,31 @@ from planform.detection.cascade import Cascade
 from planform.detection.detections import Detections
 from planform.detection.finder import Finder, Found, Runtime, logit, sigmoid
 from planform.detection.model_file import Model, load_model
+from planform.detection.work import Plan, Search, Searched, Workers
 from planform.errors import PlanformError, require_extra
 from planform.files import StrPath
 from planform.geometry.boxes import to_corners, transform_points
-from planform.imagery.area import Area, AreaLike, read_area, restricted
+from planform.imagery.area import AreaLike, read_area, without_gaps
 from planform.imagery.scene import Scene, Window
-from planform.imagery.sources import Reading, Source, open_scene
+from planform.imagery.sources import Reading, Source
 from planform.machine import usable_cores
 
 log = logging.getLogger(__name__)
 
 DEFAULT_SCORE = 0.5
+DOUBTFUL_SHARE = 0.2  # Of the least score: candidates above that are worth a person's look.
 _AIRCRAFT_NAMES = ["plane", "aircraft", "airplane", "aeroplane"]
 _SMALLEST_M, _LARGEST_M = 4, 125  # From a microlight to the widest wing that has flown, with room for error.
 _COARSE_GSD = 2.0  # An airliner is 18 px long here.
 _MOST_THREADS = 16
 
 
-@dataclass(frozen=True)
-class Search:
-    """Everything besides the model and the file that decides a result."""
-
-    min_score: float
-    reading: Reading
-    area: Area | None = None
-
-    def open(self, source: Source) -> Scene:
-        return restricted(open_scene(source, self.reading), self.area)
-
-
-class Workers(Protocol):
-    """Somewhere to search windows: this machine's threads, or a cluster."""
-
-    capacity: int
-
-    def plan(self, source: Source, search: Search) -> Future[Plan]: ...
-
-    def find(self, plan: Plan, cores: list[Window], search: Search) -> Future[Found]: ...
-
-
-@dataclass
-class Plan:
-    """An open scene and its work, in portions."""
-
-    source: Source
-    scene: Scene
-    portions: list[list[Window]]
-    found: Found | None = None  # Set when the scene was small enough to be searched as it was opened.
-
-
 class Detector:
     """A loaded model. `model` is a bundled name, a model file or a run folder; `device` is cpu or cuda."""
 
-    def __init__(self, model: StrPath | Model = "overhead", device: str = "cpu", runtime: Runtime | None = None) -> None:
+    def __init__(
+        self, model: StrPath | Model = "overhead", device: str = "cpu", runtime: Runtime | None = None
+    ) -> None:
         self.model, self.device, self._runtime = load_model(model), device, runtime
         self.manifest = self.model.manifest
         # The cascade's networks are too small to share out, so each core takes windows of its own.
@@ -131,51 +103,57 @@ class Detector:
                 yield ahead.popleft()
 
         for done, planned in enumerate(plans()):
-            jobs: list[Future[Found]] = []
             try:
                 plan = planned.result()
-                with plan.scene:
-                    jobs = [workers.find(plan, cores, search) for cores in plan.portions]
+                jobs = [workers.find(plan, cores, search) for cores in plan.portions]
+                with plan.scene or nullcontext():
                     try:
                         for count, job in enumerate(jobs):
                             on_progress(done + count / len(jobs))
-                            job.result()
+                            plan.done.append(job.result())
                     finally:
                         wait([job for job in jobs if not job.cancel()])
-                on_progress(done + 1)
-                yield self._finish(plan, plan.found or Found.joined([job.result() for job in jobs]))
+                yield self._finish(plan)
             except PlanformError as error:
                 yield error
+            on_progress(done + 1)
 
-    def plan(self, source: Source, search: Search, portion: int = 1) -> Plan:
+    def plan(
+        self, source: Source, search: Search, portion: Callable[[Scene, int], int] = lambda scene, cores: 1
+    ) -> Plan:
+        """`portion` says how many of a scene's cores make one job."""
         scene = search.open(source)
-        cores = [core for core in self.finder.cores(scene) if scene.wants(core)]
-        if len(cores) <= portion:
-            with scene:
-                return Plan(source, scene, [], self.find(scene, cores, search))
-        return Plan(source, scene, [cores[start : start + portion] for start in range(0, len(cores), portion)])
+        cores = self.finder.cores(scene)
+        size = portion(scene, len(cores))
+        if len(cores) > size:
+            portions = [cores[start : start + size] for start in range(0, len(cores), size)]
+            return Plan(source, scene.info, scene.to_source, portions, [], scene)
+        with scene:
+            return Plan(source, scene.info, scene.to_source, [], [self.find(scene, cores, search)], None)
 
-    def find(self, scene: Scene, cores: list[Window], search: Search) -> Found:
+    def find(self, scene: Scene, cores: list[Window], search: Search) -> Searched:
         slope, bias = self.manifest.calibration
         least_logit = (logit(max(search.min_score, 1e-3)) - bias) / slope
-        return Found.joined([self.finder.find(scene, core, least_logit) for core in cores])
+        found = Found.joined([self.finder.find(scene, core, least_logit) for core in cores])
+        return Searched(found.keep(scene.holds(found.boxes[:, :2])), scene.take_gaps())
 
-    def _finish(self, plan: Plan, found: Found) -> Detections:
-        scene, (slope, bias) = plan.scene, self.manifest.calibration
-        found = found.keep(scene.holds(found.boxes[:, :2])).without_repeats(self.finder.overlap)
+    def _finish(self, plan: Plan) -> Detections:
+        slope, bias = self.manifest.calibration
+        found = Found.joined([part.found for part in plan.done]).without_repeats(self.finder.overlap)
+        info = without_gaps(plan.info, [gaps for part in plan.done for gaps in part.gaps])
         detections = Detections(
-            scene.info,
-            transform_points(to_corners(found.boxes), scene.to_source),
+            info,
+            transform_points(to_corners(found.boxes), plan.to_source),
             sigmoid(slope * found.logits.astype(float) + bias),
             np.array(self.manifest.classes)[found.class_ids],
             np.array(self.manifest.knows, np.uint8)[found.class_ids],
-            scene if isinstance(plan.source, np.ndarray) else None,
+            plan.source,
         )
-        if not scene.info.gsd or not self.manifest.working_gsd:
+        if not info.gsd or not self.manifest.working_gsd:
             return detections
-        if scene.info.gsd > _COARSE_GSD:
-            smallest = f"aircraft under {scene.info.gsd * 18:.0f} m will be missed"
-            log.warning(f"{scene.info.source}: at {scene.info.gsd:.3g} m a pixel it is too coarse: {smallest}")
+        if info.gsd > _COARSE_GSD:
+            smallest = f"aircraft under {info.gsd * 18:.0f} m will be missed"
+            log.warning(f"{info.source}: at {info.gsd:.3g} m a pixel it is too coarse: {smallest}")
         size = detections.extent_m.max(1)
         return detections[~np.isin(detections.labels, _AIRCRAFT_NAMES) | ((size > _SMALLEST_M) & (size < _LARGEST_M))]
 
@@ -187,7 +165,8 @@ class _Threads:
     def plan(self, source: Source, search: Search) -> Future[Plan]:
         return self._pool.submit(self._detector.plan, source, search)
 
-    def find(self, plan: Plan, cores: list[Window], search: Search) -> Future[Found]:
+    def find(self, plan: Plan, cores: list[Window], search: Search) -> Future[Searched]:
+        assert plan.scene is not None
         return self._pool.submit(self._detector.find, plan.scene, cores, search)
 
 
@@ -208,4 +187,5 @@ _bundled_detector = cache(Detector)
 
 def detect(source: Source, *, model: StrPath = "overhead", device: str = "cpu", **options: Any) -> Detections:
     """Find the aircraft in a file, a URL or an RGB array. See `Detector.detect` for the options."""
-    return (_bundled_detector if model in ("overhead", "photo") else Detector)(model, device).detect(source, **options)
+    detector = _bundled_detector(str(model), device) if model in ("overhead", "photo") else Detector(model, device)
+    return detector.detect(source, **options)

@@ -45,13 +45,14 @@ class Finder(Protocol):
         """All that is centred in the core, and perhaps some just outside it."""
 
 
-def even_cores(bounds: Window, longest: int) -> list[Window]:
+def even_cores(scene: Scene, longest: int) -> list[Window]:
     """Equal cores that start on multiples of 128 px, so that every network's cells line up across seams."""
 
-    def side(extent: int) -> int:
-        return math.ceil(extent / math.ceil(extent / longest) / 128) * 128
+    def side(extent: int, most: int) -> int:
+        return math.ceil(extent / math.ceil(extent / most) / 128) * 128
 
-    return list(bounds.tiles(side(bounds.width), side(bounds.height)))
+    width, height = side(scene.bounds.width, longest), side(scene.bounds.height, min(longest, scene.tallest_window))
+    return scene.in_reading_order(list(scene.bounds.tiles(width, height)))
 
 
 def is_blank(pixels: Pixels) -> bool:

@@ -19,6 +19,7 @@ from planform.geometry.boxes import Knows
 
 FORMAT = 1
 MODEL_IN_RUN = "model.planform"
+WORKING_GSD = 0.3  # Metres a pixel, at which aircraft are 27 to 270 px.
 MAX_MODEL_BYTES = 2**31
 BUNDLED = Path(__file__).parent.parent / "weights"
 Kind = Literal["cascade", "windowed", "whole"]
@@ -100,7 +101,9 @@ def model_path(name: StrPath) -> Path:
         return bundled[name]
     path = Path(name)
     if path.is_dir() and not (path / MODEL_IN_RUN).exists():
-        raise PlanformError(f"{path}: holds no model; if it is an unfinished run, finish it with planform train --resume")
+        raise PlanformError(
+            f"{path}: holds no model; if it is an unfinished run, finish it with planform train --resume"
+        )
     if not path.exists():
         raise PlanformError(f"{path}: no such model; name a model file, a run folder, or one of {', '.join(bundled)}")
     return path / MODEL_IN_RUN if path.is_dir() else path

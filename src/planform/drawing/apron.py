@@ -21,7 +21,15 @@ def _parts(rng: np.random.Generator) -> list[Floats]:
     for x in (0.17, 0.31)[: 1 if rng.random() < 0.75 else 2]:
         y = root + sweep * x * 2
         engines.append([(x - 0.027, y - 0.09), (x + 0.027, y - 0.09), (x + 0.018, y + 0.03), (x - 0.018, y + 0.03)])
-    fuselage = [(0, -0.5), (body * 0.45, -0.48), (body * 0.85, -0.43), (body, -0.36), (body, 0.27), (0.01, 0.5), (0, 0.5)]
+    fuselage = [
+        (0, -0.5),
+        (body * 0.45, -0.48),
+        (body * 0.85, -0.43),
+        (body, -0.36),
+        (body, 0.27),
+        (0.01, 0.5),
+        (0, 0.5),
+    ]
     return [np.array(part, float) for part in (wing, tailplane, *engines, fuselage)]
 
 

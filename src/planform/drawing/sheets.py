@@ -29,7 +29,13 @@ def draw_boxes(pixels: Pixels, corners: Floats, knows: Array, colour: Colour, th
         nose, ahead = (left + right) / 2, (right - tail) / max(float(np.linalg.norm(right - tail)), 1e-9)
         size = max(float(np.linalg.norm(right - left)) * 0.12, 3)
         side = np.array([-ahead[1], ahead[0]]) * size
-        cv2.fillPoly(pixels, [fixed_point(np.array([nose - side, nose + side, nose + ahead * size * 1.5]))], ORANGE, cv2.LINE_AA, 4)
+        cv2.fillPoly(
+            pixels,
+            [fixed_point(np.array([nose - side, nose + side, nose + ahead * size * 1.5]))],
+            ORANGE,
+            cv2.LINE_AA,
+            4,
+        )
 
 
 def cut_out(scene: Scene, box: Floats, side: int, context: float, heading: float = 0) -> tuple[Pixels, Floats]:
@@ -45,7 +51,9 @@ def cut_out(scene: Scene, box: Floats, side: int, context: float, heading: float
 
 def labelled_tile(scene: Scene, corners: Floats, layers: Sequence[tuple[Floats, Array, Colour]]) -> Pixels:
     """The surroundings of [4, 2] corners, with layers of corners, what they know, and a colour drawn in."""
-    pixels, into_tile = cut_out(scene, transform_boxes(from_corners(corners[None]), inverse(scene.to_source))[0], TILE, 2.2)
+    pixels, into_tile = cut_out(
+        scene, transform_boxes(from_corners(corners[None]), inverse(scene.to_source))[0], TILE, 2.2
+    )
     for outlines, knows, colour in layers:
         outlines = transform_points(outlines, into_tile)
         near = (np.abs(outlines.mean(1) - TILE / 2) < 2 * TILE).all(1)

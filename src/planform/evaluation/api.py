@@ -41,7 +41,9 @@ def _names_in_common(dataset: Dataset, offered: Sequence[str], chosen: dict[str,
     labelled = {name.casefold(): name for name in dataset.classes}
     if len(offered) == 1 == len(labelled):
         return {offered[0].casefold(): next(iter(labelled.values()))}
-    names = {name.casefold(): labelled.get(name.casefold()) or renamed_class(name, chosen or {"*": name}) for name in offered}
+    names = {
+        name.casefold(): labelled.get(name.casefold()) or renamed_class(name, chosen or {"*": name}) for name in offered
+    }
     if labelled and offered and not set(labelled.values()) & set(names.values()):
         both = f"its classes ({', '.join(labelled.values())}) are none of those detected ({', '.join(offered)})"
         raise PlanformError(f"{dataset.root}: {both}; rename them with --classes OLD=NEW")
@@ -68,26 +70,27 @@ def evaluate(
         raise PlanformError("give a model or results, not both")
     if match not in RULES:
         raise PlanformError(f"the match must be one of {', '.join(RULES)}, not '{match}'")
-    dataset = read_dataset(data)
-    chosen = parse_classes(classes, dataset.classes) if classes else {}
+    whole = read_dataset(data)
+    if not split and len(whole.splits) > 1:
+        log.warning(f"{data}: scoring all its splits together ({', '.join(whole.splits)}); --split picks one")
+    dataset = whole.split(split) if split else whole
+    chosen = parse_classes(classes, whole.classes) if classes else {}
+    dataset = dataset.with_classes(chosen) if chosen else dataset
     if results is None:
-        if not split and len(dataset.splits) > 1:
-            log.warning(f"{data}: scoring all its splits together ({', '.join(dataset.splits)}); --split picks one")
-        dataset = dataset.split(split) if split else dataset
         detector = model if isinstance(model, Detector) else Detector(model or "overhead", device)
-        offered, found = list(detector.manifest.classes), None
+        names = _names_in_common(dataset, detector.manifest.classes, chosen)
+        found = _detect(dataset.samples, detector)
     else:
         from planform.evaluation.foreign import read_results
 
-        dataset, found, offered = read_results(Path(results), dataset, split)
-    dataset = dataset.with_classes(chosen) if chosen else dataset
-    names = _names_in_common(dataset, offered, chosen)
-    if found is None:
-        found = _detect(dataset.samples, detector)
-    if offered and (unscored := dataset.classes.keys() - set(names.values())):
+        found, offered = read_results(Path(results), whole, dataset)
+        names = _names_in_common(dataset, offered, chosen)
+    if unscored := dataset.classes.keys() - set(names.values()):
         log.warning(f"{data}: not scored, since the detector has no such class: {', '.join(sorted(unscored))}")
-        dataset = dataset.with_classes({name.casefold(): name for name in names.values()})
-    found = [replace(one, labels=np.array([names[name.casefold()] for name in one.labels.tolist()], str)) for one in found]
+        dataset = dataset.with_classes({name.casefold(): name for name in names.values() if name})
+    found = [
+        replace(one, labels=np.array([names[name.casefold()] for name in one.labels.tolist()], str)) for one in found
+    ]
     found = [one if (one.labels != "").all() else one[one.labels != ""] for one in found]
     evaluation = Evaluation(dataset.samples, match_detections(dataset.samples, found, match), min_score)
     if plots is not None:

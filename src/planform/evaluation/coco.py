@@ -20,7 +20,9 @@ def coco_average_precision(matches: Matches) -> dict[str, float]:
     """Unlike DOTA's rule, a detection whose best label is taken may have its next best."""
     found, truth, crowd = matches.found, matches.truth, matches.difficult
     grouped = np.lexsort((found.labels, found.pictures))
-    new_group = np.diff(found.pictures[grouped], prepend=-1).astype(bool) | (found.labels[grouped] != np.roll(found.labels[grouped], 1))
+    new_group = np.diff(found.pictures[grouped], prepend=-1).astype(bool) | (
+        found.labels[grouped] != np.roll(found.labels[grouped], 1)
+    )
     places = np.arange(len(grouped))
     allowed = np.zeros(len(grouped), bool)
     allowed[grouped] = places - np.maximum.accumulate(places * new_group) < _MOST_A_PICTURE

@@ -18,7 +18,10 @@ def write_sheet(evaluation: Evaluation, path: Path) -> None:
     matches, found, truth = evaluation.matches, evaluation.matches.found, evaluation.matches.truth
 
     def tile(picture: int, corners: Floats, caption: str) -> tuple[Pixels, str, str]:
-        sample, shown = evaluation.samples[picture], (found.pictures == picture) & (matches.scores >= evaluation.threshold)
+        sample, shown = (
+            evaluation.samples[picture],
+            (found.pictures == picture) & (matches.scores >= evaluation.threshold),
+        )
         layers = [
             (sample.corners[sample.difficult], sample.knows[sample.difficult], sheets.GREY),
             (sample.corners[~sample.difficult], sample.knows[~sample.difficult], sheets.GREEN),

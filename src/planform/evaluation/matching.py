@@ -29,7 +29,9 @@ class Things:
     @classmethod
     def of(cls, parts: Sequence[Sample | Detections], order: Ints | slice = slice(None)) -> "Things":
         pictures = np.repeat(np.arange(len(parts)), [len(part.corners) for part in parts])
-        corners, labels, knows = (np.concatenate([getattr(p, name) for p in parts]) for name in ("corners", "labels", "knows"))
+        corners, labels, knows = (
+            np.concatenate([getattr(p, name) for p in parts]) for name in ("corners", "labels", "knows")
+        )
         return cls(pictures[order], corners[order], from_corners(corners[order]), labels[order], knows[order])
 
 
@@ -85,10 +87,15 @@ def match(samples: Sequence[Sample], results: Sequence[Detections], rule: Match 
     apart = 4 * max(np.abs(found.corners).max(initial=1), np.abs(truth.corners).max(initial=1))
     reach = np.where(by_centre, sizes(truth.boxes) * 0.3, 0)[:, None] * [-1, -1, 1, 1]
     places = found.corners, upright_corners(envelopes(truth.corners) + reach)
-    rows, columns = touching_pairs(*(c + t.pictures[:, None, None] * [apart, 0] for c, t in zip(places, (found, truth), strict=True)))
+    rows, columns = touching_pairs(
+        *(c + t.pictures[:, None, None] * [apart, 0] for c, t in zip(places, (found, truth), strict=True))
+    )
     boxes, outlines = found.boxes[rows], truth.corners[columns]
     if rule == "envelope":
-        boxes, outlines = from_corners(upright_corners(envelopes(found.corners[rows]))), upright_corners(envelopes(outlines))
+        boxes, outlines = (
+            from_corners(upright_corners(envelopes(found.corners[rows]))),
+            upright_corners(envelopes(outlines)),
+        )
     fits = np.where(by_centre[columns], _closeness(boxes, truth.boxes[columns]), quadrilateral_iou(boxes, outlines))
     difficult = np.concatenate([sample.difficult for sample in samples])
     return Matches(found, scores[order], truth, difficult, (rows, columns, fits), by_centre)

@@ -115,12 +115,14 @@ class Evaluation:
         found, truth, labels = self.matches.found, self.matches.truth, self._best[0][self._right]
         ours, theirs = found.boxes[self._right], truth.boxes[labels]
         knows = np.minimum(found.knows[self._right], truth.knows[labels])
-        nosed, figures = knows == Knows.NOSE, {}
+        nosed, figures = knows == Knows.NOSE, Figures()
         if nosed.any():
             turn = np.abs(turn_between(ours[nosed, 4], theirs[nosed, 4]))
             figures |= {"heading_within_15": float(np.mean(turn < 15)), "heading_median_deg": float(np.median(turn))}
         if knows.any():
-            sides = [np.where(nosed[:, None], boxes[:, 2:4], np.sort(boxes[:, 2:4]))[knows > 0] for boxes in (ours, theirs)]
+            sides = [
+                np.where(nosed[:, None], boxes[:, 2:4], np.sort(boxes[:, 2:4]))[knows > 0] for boxes in (ours, theirs)
+            ]
             figures["size_median_error"] = float(np.median(np.abs(sides[0] / sides[1] - 1)))
         return figures
 
@@ -143,7 +145,9 @@ class Evaluation:
         hits, counted = (flags & (matches.scores >= self.threshold) for flags in matches.outcome(0.5, best))
         unseen = ~matches.difficult
         unseen[best[0][hits]] = False
-        cells = Counter(zip(matches.truth.labels[best[0][hits]].tolist(), matches.found.labels[hits].tolist(), strict=True))
+        cells = Counter(
+            zip(matches.truth.labels[best[0][hits]].tolist(), matches.found.labels[hits].tolist(), strict=True)
+        )
         cells.update((NOTHING, name) for name in matches.found.labels[counted & ~hits].tolist())
         cells.update((name, NOTHING) for name in matches.truth.labels[unseen].tolist())
         names = [*self.classes, NOTHING]
@@ -171,4 +175,6 @@ class Evaluation:
     @property
     def summary(self) -> str:
         names = {"f1": "F1", "ap50": "AP50", "missed": "missed", "false_alarms": "false alarms"}
-        return ", ".join(f"{title} {self.metrics[key]}" for key, title in names.items() if self.metrics.get(key) is not None)
+        return ", ".join(
+            f"{title} {self.metrics[key]}" for key, title in names.items() if self.metrics.get(key) is not None
+        )

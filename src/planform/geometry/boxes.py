@@ -38,7 +38,7 @@ def corner_offsets(boxes: Any, xp: Any = np) -> tuple[Any, Any]:
 
 def to_corners(boxes: Floats) -> Floats:
     """[N, 5] to [N, 4, 2]."""
-    return boxes[..., None, :2] + np.stack(corner_offsets(boxes), -1)
+    return np.asarray(boxes[..., None, :2] + np.stack(corner_offsets(boxes), -1))
 
 
 def from_corners(corners: Floats) -> Floats:
@@ -81,7 +81,7 @@ def sizes(boxes: Floats) -> Floats:
     return np.maximum(boxes[..., 2], boxes[..., 3])
 
 
-def turn_between(first: Any, second: Any, period: float = 360) -> Any:
+def turn_between(first: Any, second: Any, period: Any = 360) -> Any:
     """The smallest signed turn from `first` to `second`."""
     return (second - first + period / 2) % period - period / 2
 

@@ -1,5 +1,7 @@
 """The box round an aircraft's outline. The smallest rectangle would lie along a wing's edge instead."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from planform.arrays import Floats
@@ -19,7 +21,7 @@ def box_along(points: Floats, heading: float) -> Floats:
     return to_corners(np.array([*((low + high) / 2 @ axes), *(high - low), heading]))
 
 
-def box_of_outline(rings: list[Floats]) -> Floats:
+def box_of_outline(rings: Sequence[Floats]) -> Floats:
     """Corners [4, 2] of the box along the outline's axis of symmetry. Either end may be the nose."""
     steps = (np.arange(8)[:, None] + 0.5) / 8
     vertices = [ring[:, 0] + 1j * ring[:, 1] for ring in rings]

@@ -13,7 +13,7 @@ from planform.arrays import Flags, Floats, Pixels
 from planform.errors import PlanformError
 from planform.files import StrPath
 from planform.geometry.boxes import inverse, transform_points
-from planform.imagery.scene import Ring, Scene, SceneInfo, Window
+from planform.imagery.scene import Ring, Scene, SceneInfo, SceneView, Window
 
 log = logging.getLogger(__name__)
 
@@ -30,9 +30,9 @@ class Area:
 def read_area(given: AreaLike) -> Area:
     """A vector file, or west, south, east, north as four numbers or as text with commas."""
     if isinstance(given, str | Path) and Path(given).is_file():
-        from planform.imagery.vectors import read_polygons
+        from planform.imagery.vectors import polygons_in_lonlat
 
-        shapes = read_polygons(Path(given)).in_lonlat()
+        shapes = polygons_in_lonlat(Path(given))
         if not len(shapes):
             raise PlanformError(f"{given}: holds no polygons")
         return Area(shapely.union_all(shapely.make_valid(shapes)), from_file=True)
@@ -59,30 +59,41 @@ def rings_of(shape: Any) -> list[list[Ring]]:
     return [[shapely.get_coordinates(ring).round(1).tolist() for ring in shapely.get_rings(part)] for part in polygons]
 
 
+def without_gaps(info: SceneInfo, gaps: list[Floats]) -> SceneInfo:
+    rectangles = np.concatenate([np.zeros((0, 2, 2)), *gaps]).reshape(-1, 4).round(1)
+    if not len(rectangles):
+        return info
+    step = np.median(rectangles[:, 3] - rectangles[:, 1]).clip(max=64)
+    blank = shapely.union_all(shapely.box(*np.unique(rectangles, axis=0).T))
+    return replace(info, seen=rings_of((seen_shape(info) - blank).simplify(step)))
+
+
 def restricted(scene: Scene, area: Area | None) -> Scene:
     if area is None:
         return scene
     info, shape = scene.info, area.shape
     if info.georeference:
         if shape.bounds[1] < -90 or shape.bounds[3] > 90:
-            raise PlanformError(f"{info.source}: is georeferenced, so the area must be in degrees of longitude and latitude")
+            raise PlanformError(
+                f"{info.source}: is georeferenced, so the area must be in degrees of longitude and latitude"
+            )
         shape = info.georeference.shape_to_pixels(shape, info.width, info.height)
     elif area.from_file:
         raise PlanformError(f"{info.source}: has no georeference, so an area from a file cannot be placed on it")
     return _Restricted(scene, shape)
 
 
-class _Restricted(Scene):
+class _Restricted(SceneView):
     def __init__(self, whole: Scene, shape: Any) -> None:
-        self._whole = whole
+        super().__init__(whole)
         shape = shape & shapely.box(0, 0, whole.info.width, whole.info.height)
         self._shape = shapely.transform(shape, lambda points: transform_points(points, inverse(whole.to_source)))
-        self.to_source, self.bounds = whole.to_source, Window(0, 0, 1, 1)
+        self.bounds = Window(0, 0, 1, 1)
         if shape.is_empty:
             log.warning(f"{whole.info.source}: lies outside the area of interest")
         else:
             self.bounds = Window.around(shapely.get_coordinates(self._shape)).grown(_CONTEXT).within(whole.bounds)
-        self.info = replace(whole.info, seen=rings_of(shape & seen_shape(whole.info)))
+        self.info = replace(whole.info, seen=rings_of(shape))
 
     def read(self, window: Window) -> Pixels:
         """Only the part of the window near the area is fetched."""
@@ -90,14 +101,11 @@ class _Restricted(Scene):
         for part in shapely.get_parts(self._shape & shapely.box(*window.grown(_CONTEXT))):
             if not part.is_empty:
                 needed = Window.around(shapely.get_coordinates(part)).grown(_CONTEXT).within(window)
-                pixels[needed.relative_to(window).slices] = self._whole.read(needed)
+                pixels[needed.relative_to(window).slices] = self.whole.read(needed)
         return pixels
 
-    def wants(self, window: Window) -> bool:
-        return bool(self._shape.intersects(shapely.box(*window)))
+    def in_reading_order(self, windows: list[Window]) -> list[Window]:
+        return super().in_reading_order([window for window in windows if self._shape.intersects(shapely.box(*window))])
 
     def holds(self, points: Floats) -> Flags:
-        return np.asarray(shapely.contains_xy(self._shape, *points.T))
-
-    def close(self) -> None:
-        self._whole.close()
+        return np.asarray(shapely.intersects(shapely.points(points), self._shape))

@@ -1,13 +1,15 @@
 """JPEG, PNG and WebP files, as a viewer shows them."""
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import simplejpeg
-from PIL import Image, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
+from PIL import Image, JpegImagePlugin, PngImagePlugin, TiffImagePlugin, WebPImagePlugin
 
 from planform.arrays import Floats, Pixels
 from planform.errors import PlanformError, first_line
@@ -52,7 +54,7 @@ class Header:
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
     """Pillow's readers are called directly, because `Image.open` has a size limit far below ours."""
-    readers = {
+    readers: dict[bytes, Callable[[BinaryIO], Image.Image]] = {
         b"\xff\xd8": JpegImagePlugin.JpegImageFile,
         b"\x89P": PngImagePlugin.PngImageFile,
         b"RI": WebPImagePlugin.WebPImageFile,
@@ -74,6 +76,20 @@ def read_header(path: Path) -> Header:
         exif.load(image.info.get("exif", b""))
         deep = image.format == "PNG" and ";16" in str(image.tile[0].args)  # type: ignore[attr-defined]
         return Header(*image.size, exif.get(_EXIF_ORIENTATION, 1), deep)
+
+
+def orientation_of(path: Path) -> int:
+    """For files that GDAL reads, since it leaves them as they are stored."""
+    if path.suffix.lower() in PICTURE_SUFFIXES:
+        return read_header(path).orientation
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        start = file.read(8)
+        if start[:4] not in (b"II*\0", b"MM\0*"):
+            return 1
+        tags = TiffImagePlugin.ImageFileDirectory_v2(start)
+        file.seek(tags.next)
+        tags.load(file)
+        return int(tags.get(_EXIF_ORIENTATION, 1))
 
 
 def decode(path: Path, header: Header) -> Pixels:

@@ -83,14 +83,19 @@ class Scene:
     info: SceneInfo
     bounds: Window
     to_source: Floats  # 2x3
+    tallest_window = 2**31  # That can be read across the scene without decoding anything twice.
 
     def read(self, window: Window) -> Pixels:
         """The pixels of a window inside `bounds`, black where there is no data. Safe from several threads."""
         raise NotImplementedError
 
-    def wants(self, window: Window) -> bool:
-        """Whether any of the window is to be searched."""
-        return True
+    def in_reading_order(self, windows: list[Window]) -> list[Window]:
+        """Those of the windows that are to be searched, in the order that is quickest to read."""
+        return windows
+
+    def take_gaps(self) -> list[Floats]:
+        """Rectangles with no data, [N, 2, 2] in source pixels, that reading has met since the last call."""
+        return []
 
     def holds(self, points: Floats) -> Flags:
         return self.bounds.holds(points)
@@ -101,7 +106,7 @@ class Scene:
         size = max(round(self.bounds.width * shrink), 1), max(round(self.bounds.height * shrink), 1)
         overview = np.zeros((size[1], size[0], 3), np.uint8)
         for window in self.bounds.tiles(4096, 2048):
-            place = Window(*(round(edge * shrink) for edge in window))
+            place = Window(*(round(edge * shrink) for edge in window.relative_to(self.bounds)))
             if place.width and place.height:
                 overview[place.slices] = resize(self.read(window), place.width, place.height)
         return overview
@@ -114,6 +119,27 @@ class Scene:
 
     def __exit__(self, *details: object) -> None:
         self.close()
+
+
+class SceneView(Scene):
+    """Another scene, changed in some way."""
+
+    def __init__(self, whole: Scene) -> None:
+        self.whole, self.info, self.to_source, self.tallest_window = (
+            whole,
+            whole.info,
+            whole.to_source,
+            whole.tallest_window,
+        )
+
+    def in_reading_order(self, windows: list[Window]) -> list[Window]:
+        return self.whole.in_reading_order(windows)
+
+    def take_gaps(self) -> list[Floats]:
+        return self.whole.take_gaps()
+
+    def close(self) -> None:
+        self.whole.close()
 
 
 class Picture(Scene):

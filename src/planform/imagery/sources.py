@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -18,7 +18,7 @@ from planform.imagery.scene import Picture, Scene, SceneInfo
 Source = StrPath | Pixels
 MAX_SIDE = 500_000
 MAX_PIXELS = 40_000_000_000
-MAX_DECODED_PIXELS = 150_000_000  # A larger picture is read in strips.
+MAX_DECODED_PIXELS = 100_000_000  # A larger picture is read in strips.
 _URL_SCHEMES = ("http://", "https://", "s3://", "gs://", "az://")
 
 
@@ -51,7 +51,7 @@ def public_name(source: str) -> str:
 
 def visible_files(folder: Path) -> list[Path]:
     """Every file below a folder, through links, in a fixed order, without hidden ones."""
-    files, folders, visited = [], [folder], set()
+    files, folders, visited = list[Path](), [folder], set()
     while folders:
         current = folders.pop()
         if (real := current.resolve()) not in visited:
@@ -83,18 +83,23 @@ def check_size(name: str, width: int, height: int) -> None:
         raise PlanformError(f"{name}: its header claims {width:,} x {height:,} px; the limit is {limit}")
 
 
+def sidecars(path: Path, others: Sequence[str] = ()) -> list[str]:
+    """The files beside this one that place it on a map, and those with the `others` as suffix."""
+    stem, suffix = str(path.with_suffix("")), path.suffix.lower()
+    endings = [".wld", suffix + "w", suffix[:2] + suffix[-1:] + "w", *others]
+    names = [stem + ending for ending in [*endings, *map(str.upper, endings), path.suffix + ".aux.xml"]]
+    return [name for name in names if os.access(name, os.F_OK)]
+
+
 def _plain_header(path: Path) -> pictures.Header | None:
     """The header of an ordinary picture; None for whatever needs GDAL."""
     suffix = path.suffix.lower()
     if suffix not in pictures.PICTURE_SUFFIXES:
         return None
-    world_files = [".wld", suffix + "w", suffix[:2] + suffix[-1] + "w"]
-    sidecars = [*world_files, *map(str.upper, world_files), path.suffix + ".aux.xml"]
-    header, stem = pictures.read_header(path), str(path.with_suffix(""))
+    header = pictures.read_header(path)
     check_size(str(path), *header.size)
     large = header.stored_width * header.stored_height > MAX_DECODED_PIXELS
-    located = any(os.path.exists(stem + sidecar) for sidecar in sidecars)  # noqa: PTH110
-    return None if header.deep or large or located else header
+    return None if header.deep or large or sidecars(path) else header
 
 
 def is_plain_picture(path: Path) -> bool:
@@ -125,7 +130,9 @@ def open_scene(source: Source, reading: Reading | None = None) -> Scene:
 
 def _checked_array(pixels: Pixels) -> Pixels:
     if pixels.dtype != np.uint8 or pixels.size == 0 or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,), (4,)):
-        raise PlanformError(f"an array must be uint8 RGB of shape (height, width, 3), not {pixels.dtype} {pixels.shape}")
+        raise PlanformError(
+            f"an array must be uint8 RGB of shape (height, width, 3), not {pixels.dtype} {pixels.shape}"
+        )
     return np.ascontiguousarray(np.dstack([pixels] * 3) if pixels.ndim == 2 else pixels[..., :3])
 
 

@@ -51,7 +51,9 @@ def _by_quarters(boxes: Tensor, quarters: Tensor) -> Tensor:
     """The same rectangles, with their angles less by so many right angles."""
     x, y, length, span, angle = boxes.unbind(-1)
     odd = quarters - 2 * torch.floor(quarters / 2) > 0.5
-    return torch.stack([x, y, torch.where(odd, span, length), torch.where(odd, length, span), angle - 90 * quarters], -1)
+    return torch.stack(
+        [x, y, torch.where(odd, span, length), torch.where(odd, length, span), angle - 90 * quarters], -1
+    )
 
 
 def in_paper_range(boxes: Tensor) -> Tensor:

@@ -85,7 +85,10 @@ def assign(boxes: Tensor, pictures: Tensor, grid: AnchorGrid, level_sizes: Level
 
     A label too small for any anchor to reach POSITIVE_IOU is given its nearest one, as RetinaNet does.
     """
-    near, nearest = overlapping_pairs(boxes, grid, level_sizes, anchors), _nearest_pairs(boxes, grid, level_sizes, anchors)
+    near, nearest = (
+        overlapping_pairs(boxes, grid, level_sizes, anchors),
+        _nearest_pairs(boxes, grid, level_sizes, anchors),
+    )
     best = torch.zeros_like(nearest.ious).scatter_reduce(0, near.labels, near.ious, "amax")
     nearest = nearest._replace(ious=torch.where(best < POSITIVE_IOU, POSITIVE_IOU, 0.0))
     labels, indices, ious = map(torch.cat, zip(near, nearest, strict=True))

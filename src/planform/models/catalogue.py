@@ -24,11 +24,12 @@ def build(architecture: Architecture, classes: int, pretrained: bool = False) ->
     else:
         size = SIZES[architecture.size or "d0"]
         size = size._replace(backbone=backbone or size.backbone, width=width or size.width)
-        networks = {"detector": efficientdet(1 if architecture.roles else classes, size, architecture.fusion, pretrained)}
+        networks = {
+            "detector": efficientdet(1 if architecture.roles else classes, size, architecture.fusion, pretrained)
+        }
         if architecture.roles:
             networks["roles"] = role_classifier(classes, architecture.roles, pretrained, ROLE_CHIP)
-    built: nn.ModuleDict = nn.ModuleDict(networks).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    return built
+    return nn.ModuleDict(networks).to(memory_format=torch.channels_last)
 
 
 def pack_weights(networks: nn.Module) -> bytes:

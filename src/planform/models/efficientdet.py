@@ -31,7 +31,9 @@ SIZES = {
 
 
 def _separable(inputs: int, outputs: int, bias: bool = False) -> nn.Sequential:
-    return nn.Sequential(nn.Conv2d(inputs, inputs, 3, padding=1, groups=inputs, bias=False), nn.Conv2d(inputs, outputs, 1, bias=bias))
+    return nn.Sequential(
+        nn.Conv2d(inputs, inputs, 3, padding=1, groups=inputs, bias=False), nn.Conv2d(inputs, outputs, 1, bias=bias)
+    )
 
 
 def _downsample(level: Tensor) -> Tensor:
@@ -47,8 +49,8 @@ class _Node(nn.Module):
         self.after = nn.Sequential(nn.SiLU(), _separable(width, width), nn.BatchNorm2d(width))
 
     def forward(self, *maps: Tensor) -> Tensor:
-        shares = functional.relu(self.shares)
-        shares = (shares / (shares.sum() + 1e-4)).unbind()
+        positive = functional.relu(self.shares)
+        shares = (positive / (positive.sum() + 1e-4)).unbind()
         fused: Tensor = self.after(sum((s * m for s, m in zip(shares[1:], maps[1:], strict=True)), shares[0] * maps[0]))
         return fused
 
@@ -117,4 +119,6 @@ def efficientdet(classes: int, size: Size, fusion: int | None, pretrained: bool)
 def role_classifier(classes: int, backbone: str, pretrained: bool, side: int) -> nn.Module:
     """[N, side, side, 3] to class logits."""
     options = {"img_size": side} if backbone.startswith("vit") else {"drop_rate": 0.2}
-    return nn.Sequential(Normalise(), timm_network(backbone, pretrained, num_classes=classes, drop_path_rate=0.1, **options))
+    return nn.Sequential(
+        Normalise(), timm_network(backbone, pretrained, num_classes=classes, drop_path_rate=0.1, **options)
+    )

@@ -50,7 +50,9 @@ def _subnet(width: int, anchors: int, per_anchor: int) -> Head:
     return Head(_Tower(width), nn.Conv2d(width, anchors * per_anchor, 3, padding=1), per_anchor)
 
 
-def retinanet(classes: int, backbone: str, width: int, rotated: bool, harris: bool, pretrained: bool) -> AnchoredDetector:
+def retinanet(
+    classes: int, backbone: str, width: int, rotated: bool, harris: bool, pretrained: bool
+) -> AnchoredDetector:
     grid = ROTATING_ANCHORS if rotated else UPRIGHT_ANCHORS
     pyramid = FeaturePyramid(*feature_backbone(backbone, pretrained), width, HarrisFusion(width) if harris else None)
     heads = _subnet(width, grid.per_cell, classes), _subnet(width, grid.per_cell, 5 if rotated else 4)

@@ -62,8 +62,8 @@ class EncoderLayer(nn.Module):
 
     def forward(self, tokens: Tensor, height: int, width: int) -> Tensor:
         tokens = self.after_attention(tokens + self.attention(tokens, height, width))
-        tokens = self.after_feed(tokens + self.feed(tokens))
-        return tokens
+        fed: Tensor = self.after_feed(tokens + self.feed(tokens))
+        return fed
 
 
 class Fusion(NamedTuple):

@@ -68,7 +68,12 @@ def _resumed(folder: Path, options: dict[str, Any]) -> Settings:
 
 
 def export(
-    model: StrPath, out: StrPath | None = None, *, format: str = "planform", data: StrPath | None = None, int8: bool = True
+    model: StrPath,
+    out: StrPath | None = None,
+    *,
+    format: str = "planform",
+    data: StrPath | None = None,
+    int8: bool = True,
 ) -> Path:
     """Write a run as a model file, or any model as a folder of plain ONNX graphs, and return its path.
 

@@ -60,7 +60,9 @@ def scout_batch(crops: Crops) -> ScoutBatch:
     code_weight = _known_parts(objects)[owner] * share[:, None] * [0, 0, 1, 1, 0.25, 0.25, 0.25, 0.25, 0.15, 0.15]
     code_weight[:, :2] = (share * CELL_SIZE / size[owner] * (0.2 + 0.5 * objects.trust[owner]))[:, None]
     targets = codes.encode(boxes[owner], cell_frames(rows, columns))
-    return ScoutBatch._make([crops.pixels, heat, weight, np.flatnonzero(stating), _floats(targets), _floats(code_weight)])
+    return ScoutBatch._make(
+        [crops.pixels, heat, weight, np.flatnonzero(stating), _floats(targets), _floats(code_weight)]
+    )
 
 
 class ChipSampler:
@@ -88,7 +90,9 @@ class ChipSampler:
             frames[upright, 3] = np.round(frames[upright, 3] / 90) * 90
 
         mirror = rng.random(count) < 0.5
-        coarser = np.minimum(rng.choice(3, count, p=[0.75, 0.18, 0.07]), np.log2(frames[:, 2].clip(15, 105) / 15).astype(int))
+        coarser = np.minimum(
+            rng.choice(3, count, p=[0.75, 0.18, 0.07]), np.log2(frames[:, 2].clip(15, 105) / 15).astype(int)
+        )
         chips = cut_chips([self._store.pyramids[p] for p in pictures], chip_matrices(frames, mirror), coarser)
         targets = codes.encode(objects.boxes, frames) * present[:, None]
         targets = np.where(mirror[:, None], codes.mirrored(targets), targets)

@@ -36,7 +36,9 @@ def train_cascade(loop: Loop, store: Store, classes: int, start_knows_noses: boo
             background = mining.random_background(store, 20_000, settings.seed)
             sampler = ChipSampler(store, target_weights(labels), background, np.ones(len(background)))
             fit_inspector("first inspector", sampler, 0.05, (1, 0))
-        labels = completion.with_completed(labels, loop.remember("completed", lambda: completion.complete(store, runtime)), classes)
+        labels = completion.with_completed(
+            labels, loop.remember("completed", lambda: completion.complete(store, runtime)), classes
+        )
     knows = completion.class_knows(labels, classes)
     store.objects = completion.as_taught(labels, knows)
     add_copies(store, settings.copies, settings.seed)
@@ -44,11 +46,15 @@ def train_cascade(loop: Loop, store: Store, classes: int, start_knows_noses: boo
 
     side = settings.side or 256
     cropper = Cropper(store, side, SCOUT_SIZES, background=0.3)
-    loop.fit(Stage("scout", loop.networks["scout"], lambda rng: scout_batch(cropper(rng, settings.batch)), scout_loss, 0.45))
+    loop.fit(
+        Stage("scout", loop.networks["scout"], lambda rng: scout_batch(cropper(rng, settings.batch)), scout_loss, 0.45)
+    )
 
     def mine() -> Floats:
         batches = min(max(loop.position.total_steps // 20, 1), 1000)
-        return mining.scout_false_alarms(loop, store, Cropper(store, side, SCOUT_SIZES, 0.75), batches)[:_MOST_FALSE_ALARMS]
+        return mining.scout_false_alarms(loop, store, Cropper(store, side, SCOUT_SIZES, 0.75), batches)[
+            :_MOST_FALSE_ALARMS
+        ]
 
     mined, anywhere = loop.remember("false alarms", mine), mining.random_background(store, 100_000, settings.seed)
     objects, background = store.objects, np.vstack([mined, anywhere])
@@ -56,7 +62,9 @@ def train_cascade(loop: Loop, store: Store, classes: int, start_knows_noses: boo
     def doubts() -> Floats:
         """How wrong the inspector now is about each label, and then about each false alarm."""
         pictures = np.concatenate([objects.pictures, mined[:, 0].astype(int)])
-        scores = mining.inspector_scores(store, runtime, pictures, np.vstack([objects.boxes, mined[:, [1, 2, 3, 3, 4]]]))
+        scores = mining.inspector_scores(
+            store, runtime, pictures, np.vstack([objects.boxes, mined[:, [1, 2, 3, 3, 4]]])
+        )
         return np.abs(scores - (np.arange(len(scores)) < len(objects.boxes)))
 
     for done in range(_ROUNDS):

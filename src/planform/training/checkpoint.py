@@ -26,7 +26,9 @@ class Position:
 def save_checkpoint(path: Path, position: Position, tensors: dict[str, Tensor]) -> None:
     metadata = {"format": str(FORMAT), "position": json.dumps(asdict(position))}
     with atomic(path) as scratch:
-        safetensors.torch.save_file({name: value.cpu().contiguous() for name, value in tensors.items()}, scratch, metadata)
+        safetensors.torch.save_file(
+            {name: value.cpu().contiguous() for name, value in tensors.items()}, scratch, metadata
+        )
 
 
 def load_checkpoint(path: Path) -> tuple[Position, dict[str, Tensor]]:

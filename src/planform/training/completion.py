@@ -23,7 +23,9 @@ def complete(store: Store, runtime: Runtime) -> Floats:
         return found
 
     first, second = settle(0, mirror=False), settle(135, mirror=True)
-    sure = (np.minimum(first.logits, second.logits) > 0) & (np.abs(turn_between(first.boxes[:, 4], second.boxes[:, 4])) < 10)
+    sure = (np.minimum(first.logits, second.logits) > 0) & (
+        np.abs(turn_between(first.boxes[:, 4], second.boxes[:, 4])) < 10
+    )
     boxes = (first.boxes + second.boxes) / 2
     boxes[:, 4] = first.boxes[:, 4] + turn_between(first.boxes[:, 4], second.boxes[:, 4]) / 2
     sure &= np.linalg.norm(boxes[:, :2] - labels.boxes[:, :2], axis=1) < 0.2 * size

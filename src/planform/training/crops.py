@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-
 import numpy as np
 import simplejpeg
 
@@ -85,7 +84,7 @@ class Cropper:
 
 
 def compressed(pixels: Pixels, quality: int) -> Pixels:
-    return simplejpeg.decode_jpeg(simplejpeg.encode_jpeg(pixels, quality, colorsubsampling="420"))
+    return np.asarray(simplejpeg.decode_jpeg(simplejpeg.encode_jpeg(pixels, quality, colorsubsampling="420")))
 
 
 def add_copies(store: Store, per_picture: float, seed: int) -> None:

@@ -7,6 +7,7 @@ from planform.datasets import Sample, read_dataset
 from planform.datasets.reading import choose_classes
 from planform.datasets.splitting import partition
 from planform.errors import PlanformError
+from planform.geometry.boxes import Knows
 from planform.training.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -22,7 +23,10 @@ def load_data(settings: Settings) -> RunData:
     """A test split is never touched. A picture in both train and val is only trained on."""
     training, validation = [], []
     for dataset in choose_classes([read_dataset(path) for path in settings.data], settings.classes):
-        usable = [sample for sample in dataset.samples if not sample.splits & {"test", "unlisted"} or "train" in sample.splits]
+        dataset = dataset if settings.noses else dataset.knowing_at_most(Knows.RECTANGLE)
+        usable = [
+            sample for sample in dataset.samples if not sample.splits & {"test", "unlisted"} or "train" in sample.splits
+        ]
         if settings.split:
             own = dataset.split(settings.split).samples
         else:
@@ -37,7 +41,9 @@ def load_data(settings: Settings) -> RunData:
         training, validation = validation, []
     if not validation:
         try:
-            training, validation = partition(training, [1 - settings.validation_share, settings.validation_share], settings.seed)
+            training, validation = partition(
+                training, [1 - settings.validation_share, settings.validation_share], settings.seed
+            )
         except PlanformError as error:
             log.warning(f"nothing can be held out, so scores will be neither calibrated nor validated: {error}")
     if not any((~sample.difficult).any() for sample in training):

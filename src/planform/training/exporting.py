@@ -28,7 +28,9 @@ _EXAMPLES = 150
 
 
 def _plain_graphs(model: Model) -> dict[str, bytes]:
-    return {name: to_onnx(name, network, model.manifest, with_weights=True) for name, network in networks_of(model).items()}
+    return {
+        name: to_onnx(name, network, model.manifest, with_weights=True) for name, network in networks_of(model).items()
+    }
 
 
 def write_onnx_folder(model: Model, folder: Path) -> None:
@@ -95,8 +97,11 @@ def released(source: StrPath, data: StrPath | None, int8: bool) -> Model:
     if int8 and model.manifest.architecture.kind == "cascade":
         small = _quantised(model, samples)
         before, after = (evaluate_samples(samples, Detector(each), rule).metrics for each in (model, small))
-        losses = [((before.get(key) or 0) - (after.get(key) or 0)) / scale for key, scale in (("best_f1", 1), ("ap50_95", 2))]
+        losses = [
+            ((before.get(key) or 0) - (after.get(key) or 0)) / scale for key, scale in (("best_f1", 1), ("ap50_95", 2))
+        ]
         holds = max(losses) <= _TOLERATED_LOSS
-        log.info(f"best F1 {before['best_f1']} in float and {after['best_f1']} in int8: keeping {'int8' if holds else 'float'}")
+        kept = "int8" if holds else "float"
+        log.info(f"best F1 {before['best_f1']} in float and {after['best_f1']} in int8: keeping {kept}")
         model = small if holds else model
     return calibrated(model, samples, rule)

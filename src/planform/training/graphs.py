@@ -17,7 +17,7 @@ _OUTPUTS = {"scout": ["cells"], "inspector": ["verdicts"], "detector": ["boxes",
 
 def to_onnx(name: str, network: nn.Module, manifest: Manifest, with_weights: bool) -> bytes:
     """The input is `pixels`: uint8 RGB, [N, H, W, 3]. Without weights, they are further inputs under their names."""
-    network = copy.deepcopy(network).cpu().eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    network = copy.deepcopy(network).cpu().eval().to(memory_format=torch.contiguous_format)
     for stem in network.modules():
         if with_weights and isinstance(stem, Stem):
             stem.fold_centring()

@@ -74,7 +74,9 @@ class Loop:
         self._clock_zero = time.monotonic() - self.position.seconds
 
     def _take(self, prefix: str) -> dict[str, Tensor]:
-        return {name.removeprefix(prefix): self._stored.pop(name) for name in list(self._stored) if name.startswith(prefix)}
+        return {
+            name.removeprefix(prefix): self._stored.pop(name) for name in list(self._stored) if name.startswith(prefix)
+        }
 
     def remember(self, name: str, work: Callable[[], Array]) -> Array:
         """What `work` gives, or gave before the run was stopped."""
@@ -84,7 +86,9 @@ class Loop:
 
     def autocast(self) -> torch.autocast:
         cuda = self.device.type == "cuda"
-        native = torch.cuda.is_bf16_supported(including_emulation=False) if cuda else torch.cpu._is_avx512_bf16_supported()
+        native = (
+            torch.cuda.is_bf16_supported(including_emulation=False) if cuda else torch.cpu._is_avx512_bf16_supported()
+        )
         return torch.autocast(self.device.type, torch.bfloat16, enabled=native)
 
     def batches(self, name: str, make: MakeBatch, steps: range) -> Iterator[Any]:
@@ -97,7 +101,14 @@ class Loop:
         cv2.setNumThreads(0)  # Its thread pool does not survive a fork, and crops are too small to gain from it.
         try:
             context = "fork" if workers else None
-            loader = DataLoader(_Batches(make, key), None, sampler=steps, num_workers=workers, pin_memory=cuda, multiprocessing_context=context)
+            loader = DataLoader(
+                _Batches(make, key),
+                None,
+                sampler=steps,
+                num_workers=workers,
+                pin_memory=cuda,
+                multiprocessing_context=context,
+            )
             for step, batch in zip(steps, loader, strict=False):
                 torch.manual_seed(zlib.crc32(repr([*key, step]).encode()))
                 batch = batch._make(tensor.to(self.device, non_blocking=True) for tensor in batch)
@@ -162,15 +173,22 @@ class Loop:
     def _log(self, stage: str, losses: dict[str, float]) -> float:
         if not math.isfinite(total := sum(losses.values())):
             raise PlanformError(f"training diverged at step {self.position.total_steps}; lower the learning rate")
-        self.position.history.append({"stage": stage, "step": self.position.total_steps, "seconds": self._seconds(), **losses})
+        self.position.history.append(
+            {"stage": stage, "step": self.position.total_steps, "seconds": self._seconds(), **losses}
+        )
         return total
 
     def _optimizer(self, network: nn.Module) -> torch.optim.Optimizer:
         matrices = [parameter for parameter in network.parameters() if parameter.ndim > 1]
         others = [parameter for parameter in network.parameters() if parameter.ndim <= 1]
-        groups = [{"params": matrices, "weight_decay": self.settings.weight_decay}, {"params": others, "weight_decay": 0}]
+        groups = [
+            {"params": matrices, "weight_decay": self.settings.weight_decay},
+            {"params": others, "weight_decay": 0},
+        ]
         sgd = self.settings.optimizer == "sgd"
-        optimizer = torch.optim.SGD(groups, momentum=0.9) if sgd else torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+        optimizer = (
+            torch.optim.SGD(groups, momentum=0.9) if sgd else torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+        )
         parameters = [*matrices, *others]
         for name, value in self._take("optimizer/").items():
             index, key = name.split("/")

@@ -26,11 +26,19 @@ def _clear_of_labels(store: Store, places: Floats) -> Floats:
     points = places[:, 1:3] + places[:, :1] * [apart, 0]
     reach = np.maximum(size * np.where(difficult, 1.5, 0.5), 40 * difficult)
     labels, near = shapely.STRtree(shapely.points(points)).query(shapely.points(centres), "dwithin", reach)
-    distance, ratio = np.linalg.norm(centres[labels] - points[near], axis=1) / size[labels], places[near, 3] / size[labels]
+    distance, ratio = (
+        np.linalg.norm(centres[labels] - points[near], axis=1) / size[labels],
+        places[near, 3] / size[labels],
+    )
     # A difficult label may be only the visible scrap of an aircraft.
-    alike = np.where(difficult[labels], (distance < 0.7 * np.maximum(ratio, 1)) & (ratio > 0.3), (distance < 0.4) & (ratio > 0.45) & (ratio < 2.2))
+    alike = np.where(
+        difficult[labels],
+        (distance < 0.7 * np.maximum(ratio, 1)) & (ratio > 0.3),
+        (distance < 0.4) & (ratio > 0.45) & (ratio < 2.2),
+    )
     inside = ((places[:, 1:3] > 0) & (places[:, 1:3] < store.extents[places[:, 0].astype(int)])).all(1)
-    return places[inside & ~np.isin(np.arange(len(places)), near[alike])]
+    inside[near[alike]] = False
+    return np.asarray(places[inside])
 
 
 def random_background(store: Store, count: int, seed: int) -> Floats:

@@ -16,7 +16,9 @@ def stretched_views(
 ) -> tuple[Pixels, Floats]:
     """Each upright region of (width, height) as a square, in a random pose; and the maps back to the pictures."""
     count = len(pictures)
-    turn = rng.uniform(-15, 15, count) * (rng.random(count) < 0.4) + rng.choice([0, 90, 180, 270], count, p=[0.64, 0.1, 0.16, 0.1])
+    turn = rng.uniform(-15, 15, count) * (rng.random(count) < 0.4) + rng.choice(
+        [0, 90, 180, 270], count, p=[0.64, 0.1, 0.16, 0.1]
+    )
     unit = view_matrices(np.column_stack([np.zeros((count, 2)), np.ones(count), turn]), side, rng.random(count) < 0.5)
     matrices = unit * extents[:, :, None]
     matrices[:, :, 2] += centres
@@ -32,7 +34,9 @@ def photograph_views(store: Store, rng: np.random.Generator, count: int, side: i
     half = side // 2
     for index in np.flatnonzero(rng.random(count) < 0.25):
         quarters = []
-        for (left, top), view, objects in zip(product((0, half), repeat=2), *_single_views(store, rng, 4, half), strict=True):
+        for (left, top), view, objects in zip(
+            product((0, half), repeat=2), *_single_views(store, rng, 4, half), strict=True
+        ):
             pixels[index, top : top + half, left : left + half] = view
             quarters.append(objects._replace(boxes=objects.boxes + np.array([left, top, 0, 0, 0])))
         parts[index] = Objects.joined(quarters)

@@ -14,7 +14,7 @@ from torch import nn
 
 from planform.detection.anchored import ROLE_CHIP
 from planform.detection.detector import Detector
-from planform.detection.model_file import MODEL_IN_RUN, Manifest, Model, load_model
+from planform.detection.model_file import MODEL_IN_RUN, WORKING_GSD, Manifest, Model, load_model
 from planform.detection.pytorch import TorchRuntime
 from planform.errors import PlanformError
 from planform.evaluation.api import evaluate_samples
@@ -38,7 +38,6 @@ from planform.training.team import Team
 log = logging.getLogger(__name__)
 
 _DATA = "data.json"
-WORKING_GSD = 0.3
 
 
 def validation_rule(manifest: Manifest) -> Match:
@@ -62,14 +61,18 @@ def _begin(folder: Path, settings: Settings, data: RunData) -> None:
     write_json(folder / _DATA, _describe(data))
 
 
-def _initial_networks(settings: Settings, classes: tuple[str, ...], start: Model | None, resuming: bool) -> nn.ModuleDict:
+def _initial_networks(
+    settings: Settings, classes: tuple[str, ...], start: Model | None, resuming: bool
+) -> nn.ModuleDict:
     torch.manual_seed(settings.seed)
     pretrained = settings.pretrained and not resuming
     networks = build(settings.architecture, len(classes), pretrained and not start)
     if start:
         # Only the layers that name classes can differ, and they start afresh.
         own, given = networks.state_dict(), safetensors.torch.load(start.packed_weights)
-        networks.load_state_dict({name: value for name, value in given.items() if value.shape == own[name].shape}, False)
+        networks.load_state_dict(
+            {name: value for name, value in given.items() if value.shape == own[name].shape}, False
+        )
     if settings.teacher:
         networks["teacher"] = role_classifier(len(classes), settings.teacher, pretrained, ROLE_CHIP)
     return networks

@@ -18,6 +18,7 @@ class Settings:
     preset: str | None = None
     classes: Any = None
     split: str | None = None
+    noses: bool = True  # Off when the labels' corner order is arbitrary, whatever their format promises.
     fold: tuple[int, int] | None = None  # Hold out this one of so many folds, counted from 0.
     validation_share: float = 0.2
     steps: int | None = None
@@ -58,10 +59,18 @@ class Settings:
         if stored["format"] > FORMAT:
             raise PlanformError(f"the run's format, {stored['format']}, needs a newer Planform")
         options = {name: value for name, value in stored.items() if name != "format"}
-        return cls(**options | {"data": tuple(stored["data"]), "fold": stored["fold"] and tuple(stored["fold"])})
+        options.update(data=tuple(stored["data"]), fold=stored["fold"] and tuple(stored["fold"]))
+        return cls(**options)
 
 
-_RETINANET: Options = {"backbone": "resnet50", "width": 256, "side": 512, "steps": 3000, "learning_rate": 4e-4, "copies": 1}
+_RETINANET: Options = {
+    "backbone": "resnet50",
+    "width": 256,
+    "side": 512,
+    "steps": 3000,
+    "learning_rate": 4e-4,
+    "copies": 1,
+}
 _EFFICIENTDET: Options = {"size": "d0", "steps": 3000, "learning_rate": 1.5e-3}
 _MODELS: dict[str, Options] = {
     "overhead": {"side": 256, "batch": 32, "steps": 16_000, "learning_rate": 4e-3, "copies": 1},
@@ -79,9 +88,11 @@ _FINE_TUNING_RATE = 0.2  # Of the rate from scratch.
 _PAPER_SGD: Options = {"optimizer": "sgd", "weight_decay": 1e-4, "recolour": False, "copies": 0}
 _PRESETS: dict[tuple[str, str], Options] = {
     ("cascade", "release"): {"batch": 128, "steps": 50_000, "copies": 2, "drawn": 100},
-    ("windowed", "paper"): _PAPER_SGD | {"learning_rate": 5e-4, "schedule": "constant", "batch": 2, "steps": 50_000, "side": 800},
+    ("windowed", "paper"): _PAPER_SGD
+    | {"learning_rate": 5e-4, "schedule": "constant", "batch": 2, "steps": 50_000, "side": 800},
     ("windowed", "cpu"): {"backbone": "resnet18", "width": 64, "side": 256, "batch": 8, "learning_rate": 1e-3},
-    ("whole", "paper"): _PAPER_SGD | {"size": "d2", "side": 768, "learning_rate": 0.02, "steps": 20_000, "validation_share": 0.25},
+    ("whole", "paper"): _PAPER_SGD
+    | {"size": "d2", "side": 768, "learning_rate": 0.02, "steps": 20_000, "validation_share": 0.25},
     ("whole", "release"): {"batch": 32, "steps": 6000, "validation_share": 0.06},
     ("whole", "cpu"): {"side": 256, "batch": 8},
 }
@@ -136,7 +147,8 @@ def _checked(settings: Settings) -> Settings:
         "the size must be d0, d1, d2 or d3": settings.size in (None, "d0", "d1", "d2", "d3"),
         "fusion must be from 1 to 8": settings.fusion in (None, *range(1, 9)),
         "a teacher needs a role classifier to teach": not settings.teacher or settings.roles,
-        f"the side must be a multiple of {multiple}, from 128": not settings.side or (settings.side % multiple == 0 and settings.side >= 128),
+        f"the side must be a multiple of {multiple}, from 128": not settings.side
+        or (settings.side % multiple == 0 and settings.side >= 128),
     }
     for rule, holds in rules.items():
         if not holds:

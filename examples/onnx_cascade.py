@@ -1,0 +1,65 @@
+"""The cascade in stock ONNX Runtime, with no Planform installed.
+
+    planform export overhead --format onnx -o graphs
+    python onnx_cascade.py graphs picture.jpg
+
+It takes the picture in one piece and at one scale, so it suits aircraft up to about 220 px.
+"""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read as ONNX Runtime loads.
+
+import onnxruntime
+
+
+def decode(code, x, y, size, heading):
+    """Ten numbers, and the frame that they refer to, give x, y, length, span and heading."""
+    offset = complex(code[0], code[1]) / 4 * size * np.exp(1j * np.radians(heading))
+    turn = 0
+    for multiple, (cos, sin) in zip((1, 2, 4), code[4:].reshape(3, 2), strict=True):
+        period = 360 / multiple
+        turn += (np.degrees(np.arctan2(sin, cos)) / multiple - turn + period / 2) % period - period / 2
+    return np.array([x + offset.real, y + offset.imag, *np.exp(code[2:4]) * size, (heading + turn) % 360])
+
+
+def inspect(inspector, pixels, box, mirror):
+    x, y, size, heading = box[0], box[1], max(box[2:4]), box[4]
+    sin, cos = np.array([np.sin(np.radians(heading)), np.cos(np.radians(heading))]) * size * 1.4 / 98
+    linear = np.array([[cos, -sin], [sin, cos]]) * [-1 if mirror else 1, 1]
+    matrix = np.column_stack([linear, [x - 0.5, y - 0.5] - linear @ [48.5, 48.5]])
+    chip = cv2.warpAffine(pixels, matrix, (98, 98), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+    [[verdict]] = inspector.run(None, {"pixels": chip[None]})
+    code = verdict[1:11] * ([-1, 1, 1, 1, 1, -1, 1, -1, 1, -1] if mirror else 1)
+    return decode(code, x, y, size, heading), verdict[0]
+
+
+def detect(folder, pixels):
+    scout, inspector = (onnxruntime.InferenceSession(folder / f"{name}.onnx") for name in ("scout", "inspector"))
+    slope, bias = json.loads((folder / "manifest.json").read_text())["calibration"]
+    padded = np.pad(pixels, [(0, -pixels.shape[0] % 32), (0, -pixels.shape[1] % 32), (0, 0)])
+    [[cells]] = scout.run(None, {"pixels": padded[None]})
+    heat, boxes, logits = cells[0], [], []
+    for row, column in np.argwhere((heat > -1.4) & (heat == cv2.dilate(heat, np.ones((3, 3))))):
+        box = decode(cells[1:, row, column], column * 8 + 4, row * 8 + 4, 32, 0)
+        box, first = inspect(inspector, pixels, box, mirror=False)
+        box, second = inspect(inspector, pixels, box, mirror=True)
+        boxes.append(box)
+        logits.append((first + second) / 2 + 0.5 * heat[row, column])
+    scores = 1 / (1 + np.exp(-slope * np.array(logits) - bias))
+    rectangles = [((x, y), (span, length), heading) for x, y, length, span, heading in boxes]
+    kept = list(cv2.dnn.NMSBoxesRotated(rectangles, scores.tolist(), 0.01, 0.45))
+    return np.reshape(boxes, (-1, 5))[kept], scores[kept]
+
+
+if __name__ == "__main__":
+    print("x y length span heading score")
+    for box, score in zip(*detect(Path(sys.argv[1]), cv2.imread(sys.argv[2], cv2.IMREAD_COLOR_RGB)), strict=True):
+        if score >= 0.5:
+            print(*box.round(1), round(score, 3))

@@ -1,0 +1,58 @@
+"""The `planform` command. Each command imports what it needs when it runs, which keeps start-up short."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+import planform
+from planform.cli import data, detect, evaluate, review, train
+from planform.cli.common import complain
+from planform.errors import PlanformError, first_line
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (
+    detect.detect,
+    review.report,
+    review.review,
+    review.compare,
+    train.train,
+    evaluate.evaluate,
+    train.export,
+    train.ablate,
+):
+    app.command()(command)
+app.add_typer(data.app, name="data")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"planform {planform.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Find and measure aircraft in satellite and aerial pictures."""
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        complain(record.getMessage(), f"{record.levelname.lower()}: " if record.levelno > logging.INFO else "")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    logger = logging.getLogger("planform")
+    logger.handlers, logger.propagate = [_Messages()], False
+    logger.setLevel(logging.INFO)
+    try:
+        app(arguments, prog_name="planform")
+    except PlanformError as error:
+        complain(str(error))
+        sys.exit(1)
+    except OSError as error:
+        complain(f"{error.filename}: {first_line(error)}" if error.filename else first_line(error))
+        sys.exit(1)

@@ -1,0 +1,45 @@
+"""Options that several commands share, and how they speak."""
+
+import json
+import sys
+from typing import Annotated, Any
+
+from typer import Option
+
+ModelOption = Annotated[str, Option(help="overhead, photo, a model file or a run folder.")]
+DeviceOption = Annotated[str, Option(help="cpu, cuda or cuda:N.")]
+MinScoreOption = Annotated[float, Option(min=0, max=1, help="The least score that counts as found.")]
+ClassesOption = Annotated[
+    str | None, Option(help="Classes to keep, and new names: plane,A2=jet. '*=plane' merges all.")
+]
+JsonOption = Annotated[bool, Option("--json", help="Print one JSON object.")]
+SeedOption = Annotated[int, Option(min=0, help="The seed of every random choice.")]
+
+
+def printable(text: str) -> str:
+    """A file name must not be able to drive the terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def complain(message: str, prefix: str = "error: ") -> None:
+    print(prefix + printable(message), file=sys.stderr, flush=True)
+
+
+def tell(message: str) -> None:
+    complain(message, prefix="")
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def print_table(columns: dict[str, list[str]]) -> None:
+    """The first column is set to the left and the others to the right."""
+    table = [[printable(cell) for cell in (name, *cells)] for name, cells in columns.items()]
+    widths = [max(map(len, column)) for column in table]
+    for first, *others in zip(*table, strict=True):
+        print(
+            first.ljust(widths[0]),
+            *(cell.rjust(width) for cell, width in zip(others, widths[1:], strict=True)),
+            sep="  ",
+        )

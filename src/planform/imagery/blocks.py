@@ -1,0 +1,48 @@
+"""A bounded cache of decoded blocks, so that windows which overlap do not decode anything twice."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+
+import numpy as np
+
+from planform.arrays import Pixels
+from planform.imagery.scene import Window
+
+
+class Blocks:
+    def __init__(self, bounds: Window, shape: tuple[int, int], budget: int, decode: Callable[[Window], Pixels]) -> None:
+        self._bounds, self._shape, self._decode = bounds, shape, decode
+        self._most = max(budget // (3 * shape[0] * shape[1]), 4)
+        self._lock = threading.Lock()
+        self._recent: dict[Window, Future[Pixels]] = {}
+
+    def _fetch(self, block: Window) -> Future[Pixels]:
+        """Decodes the block, unless it is at hand or another thread is already at it."""
+        with self._lock:
+            known = self._recent.pop(block, None)
+            future = self._recent[block] = known or Future()
+            if len(self._recent) > self._most:
+                del self._recent[next(iter(self._recent))]
+        if not known:
+            try:
+                future.set_result(self._decode(block))
+            except BaseException as error:
+                future.set_exception(error)
+                raise
+        return future
+
+    def read(self, window: Window) -> Pixels:
+        width, height = self._shape
+        right, bottom = window.right + -window.right % width, window.bottom + -window.bottom % height
+        aligned = Window(window.left // width * width, window.top // height * height, right, bottom).within(
+            self._bounds
+        )
+        pixels = np.empty((window.height, window.width, 3), np.uint8)
+        for block, future in [(block, self._fetch(block)) for block in aligned.tiles(width, height)]:
+            shared = block.within(window)
+            pixels[shared.relative_to(window).slices] = future.result()[shared.relative_to(block).slices]
+        return pixels
+
+    def clear(self) -> None:
+        self._recent.clear()

@@ -1,0 +1,115 @@
+"""Where pixels lie on the Earth. Lengths and headings are measured on the WGS 84 ellipsoid, never on the map grid."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyproj
+import shapely
+
+from planform.arrays import Floats
+from planform.geometry.boxes import inverse, transform_points
+
+LONLAT = "EPSG:4326"
+ELLIPSOID = pyproj.Geod(ellps="WGS84")
+
+
+@lru_cache(64)
+def _transformer(source: str, target: str) -> pyproj.Transformer:
+    return pyproj.Transformer.from_crs(source, target, always_xy=True)
+
+
+def reproject(points: Floats, source: str, target: str) -> Floats:
+    x, y = points.reshape(-1, 2).T.tolist()
+    return np.column_stack(_transformer(source, target).transform(x, y)).reshape(points.shape)
+
+
+def near_longitude(points: Floats, longitude: Any) -> Floats:
+    """The same places, with longitudes within 180° of the one given."""
+    return np.stack([(points[..., 0] - longitude + 180) % 360 - 180 + longitude, points[..., 1]], -1)
+
+
+def east_and_north(start: Floats, end: Floats) -> Floats:
+    """The way from each place to its partner, in metres: [N, 2]."""
+    start, end = np.broadcast_arrays(start, end)
+    azimuth, _, distance = map(np.array, ELLIPSOID.inv(*start.T.tolist(), *end.T.tolist()))
+    return np.column_stack([distance * np.sin(np.radians(azimuth)), distance * np.cos(np.radians(azimuth))])
+
+
+class GroundBoxes(NamedTuple):
+    centres: Floats  # [N, 2] longitude and latitude
+    extent: Floats  # [N, 2] length and span in metres
+    heading: Floats  # [N] from true north
+
+
+@dataclass(frozen=True)
+class Georeference:
+    """A CRS, and one of the three ways in which a file ties pixels to it."""
+
+    crs: str
+    transform: list[float] | None = None  # a, b, c, d, e, f of x = a col + b row + c, y = d col + e row + f
+    gcps: list[list[float]] | None = None  # Rows of row, column, x and y.
+    rpcs: dict[str, Any] | None = None
+
+    def _through_gdal(self, points: Floats, to_pixels: bool) -> Floats:
+        from rasterio import control, rpc, transform
+
+        if not points.size:
+            return points
+        if self.rpcs:
+            # With no terrain model, the ground is taken to be at the scene's mean height.
+            height, model = (
+                self.rpcs["height_off"],
+                transform.RPCTransformer(rpc.RPC(**self.rpcs), RPC_PIXEL_ERROR_THRESHOLD=1e-3),
+            )
+        else:
+            height, model = 0, transform.GCPTransformer([control.GroundControlPoint(*gcp) for gcp in self.gcps or []])
+        x, y = points.reshape(-1, 2).T
+        with model:
+            heights = np.full(len(x), height)
+            moved = (
+                model.rowcol(x, y, heights, op=np.positive)[::-1] if to_pixels else model.xy(y, x, heights, offset="ul")
+            )
+        return np.column_stack(moved).reshape(points.shape)
+
+    def to_map(self, pixels: Floats) -> Floats:
+        if self.transform:
+            return transform_points(pixels, np.reshape(self.transform, (2, 3)))
+        return self._through_gdal(pixels, to_pixels=False)
+
+    def to_lonlat(self, pixels: Floats) -> Floats:
+        return near_longitude(reproject(self.to_map(pixels), self.crs, LONLAT), 0)
+
+    def from_lonlat(self, places: Floats) -> Floats:
+        points = reproject(places, LONLAT, self.crs)
+        if _transformer(LONLAT, self.crs).target_crs.is_geographic:  # type: ignore[union-attr]
+            points = near_longitude(points, self.to_map(np.zeros((1, 2)))[0, 0])
+        if self.transform:
+            return transform_points(points, inverse(np.reshape(self.transform, (2, 3))))
+        return self._through_gdal(points, to_pixels=True)
+
+    def pixel_steps(self, x: float, y: float) -> Floats:
+        """Metres east and north for one pixel across (row 0) and one down (row 1)."""
+        here, *beside = self.to_lonlat(np.array([[x, y], [x + 10, y], [x, y + 10]]))
+        return east_and_north(here, np.array(beside)) / 10
+
+    def measure(self, corners: Floats) -> GroundBoxes:
+        nose, right, tail, left = self.to_lonlat((corners + np.roll(corners, -1, 1)) / 2).swapaxes(0, 1)
+        centres = self.to_lonlat(corners.mean(1))
+        along, across = (
+            east_and_north(centres, a) - east_and_north(centres, b) for a, b in ((nose, tail), (right, left))
+        )
+        extent = np.column_stack([np.hypot(*along.T), np.hypot(*across.T)])
+        return GroundBoxes(centres, extent, np.degrees(np.arctan2(*along.T)) % 360)
+
+    def shape_to_pixels(self, shape: Any, width: int, height: int) -> Any:
+        """A shape in longitude and latitude, cut to the scene's surroundings, where its projection holds."""
+        rim = shapely.get_coordinates(shapely.segmentize(shapely.box(0, 0, width, height), max(width, height) / 16))
+        places = self.to_lonlat(rim)
+        around = shapely.envelope(shapely.multipoints(near_longitude(places, places[0, 0]))).buffer(0.002)
+        turns = [
+            shapely.transform(shape, lambda points, by=turn: points + np.array([by, 0])) for turn in (-360, 0, 360)
+        ]
+        near = shapely.segmentize(shapely.union_all(shapely.intersection(turns, around)), 0.005)
+        return shapely.make_valid(shapely.transform(near, self.from_lonlat))

@@ -1,0 +1,40 @@
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+from planform import Detector
+from planform.cli import main
+from planform.machine import silence_telemetry
+
+silence_telemetry()
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=200, database=None)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capfd, tmp_path, monkeypatch):
+    """Runs the command in a scratch folder. Output is taken from the descriptors, so libraries' noise shows."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        outcome = Outcome(stop.value.code, *capfd.readouterr())
+        assert outcome.status == status, outcome.err
+        return outcome
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def detector():
+    return Detector()
