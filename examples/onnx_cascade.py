@@ -45,13 +45,13 @@ def detect(folder, pixels):
     slope, bias = json.loads((folder / "manifest.json").read_text())["calibration"]
     padded = np.pad(pixels, [(0, -pixels.shape[0] % 32), (0, -pixels.shape[1] % 32), (0, 0)])
     [[cells]] = scout.run(None, {"pixels": padded[None]})
-    heat, boxes, logits = cells[0], [], []
-    for row, column in np.argwhere((heat > -1.4) & (heat == cv2.dilate(heat, np.ones((3, 3))))):
-        box = decode(cells[1:, row, column], column * 8 + 4, row * 8 + 4, 32, 0)
+    heat, boxes, logits = cells[..., 0].copy(), [], []
+    for row, column in np.argwhere((heat > -1.1) & (heat == cv2.dilate(heat, np.ones((3, 3))))):
+        box = decode(cells[row, column, 1:], column * 8 + 4, row * 8 + 4, 32, 0)
         box, first = inspect(inspector, pixels, box, mirror=False)
         box, second = inspect(inspector, pixels, box, mirror=True)
         boxes.append(box)
-        logits.append((first + second) / 2 + 0.5 * heat[row, column])
+        logits.append((first + second) / 2 + 1.5 * heat[row, column])
     scores = 1 / (1 + np.exp(-slope * np.array(logits) - bias))
     rectangles = [((x, y), (span, length), heading) for x, y, length, span, heading in boxes]
     kept = list(cv2.dnn.NMSBoxesRotated(rectangles, scores.tolist(), 0.01, 0.45))

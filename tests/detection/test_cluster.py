@@ -28,7 +28,7 @@ def test_ray_gives_the_local_result_even_when_a_worker_is_killed(sources, detect
         except FileExistsError:
             Path(f"{victim}-{os.getpid()}").touch()
             return find(*arguments)
-        os.kill(os.getpid(), signal.SIGKILL)
+        return os.kill(os.getpid(), signal.SIGKILL)
 
     monkeypatch.setattr(cluster, "_find", die_once)
     monkeypatch.setattr(cluster, "usable_cores", lambda: 2)

@@ -15,6 +15,7 @@ from support import SHARED, UTM, apron, assert_same_aircraft, nearest, needs_sha
 
 import planform
 from planform import PlanformError
+from planform.datasets import read_dataset
 from planform.geometry.boxes import turn_between
 from planform.imagery.ground import east_and_north
 
@@ -142,7 +143,8 @@ def test_drawn_aircraft_have_their_known_metres_and_headings(tmp_path, detector,
 
 @pytest.fixture(scope="module")
 def real_scene(tmp_path_factory, detector):
-    pixels = np.asarray(Image.open(sorted((SHARED / "pleiades" / "images").iterdir())[0]))
+    """The scene with most aircraft, the only one of which 2% is a whole aircraft."""
+    pixels = np.asarray(Image.open(max(read_dataset(SHARED / "pleiades").samples, key=lambda s: len(s.labels)).picture))
     place = local(15, 60, 2560, 2560, 0.5)
     return pixels, place, detector.detect(write_raster(tmp_path_factory.mktemp("real") / "a.tif", pixels, **place))
 
@@ -201,7 +203,7 @@ def test_masked_ground_is_not_searched(tmp_path, detector):
 
 
 def test_scale_time_and_size(tmp_path, detector, cli):
-    pixels, boxes = apron()
+    pixels, _ = apron()
     dated = detector.detect(
         write_raster(tmp_path / "a.tif", pixels, tags={"ACQUISITION_TIME": "2021-03-04T10:20:30Z"}, **UTM)
     )

@@ -42,7 +42,7 @@ def take_step(detector, batch, optimizer):
 def test_it_learns_and_exports(architecture):
     torch.manual_seed(0)
     networks, batch = build(architecture, 2), batch_of(256)
-    optimizer = torch.optim.AdamW(networks.parameters(), 1e-3)
+    optimizer = torch.optim.AdamW(networks.parameters(), 1e-4)
     losses = [take_step(networks["detector"], batch, optimizer) for _ in range(4)]
     assert losses[-1] < losses[0]
     assert all(parameter.grad is not None for parameter in networks.parameters())

@@ -40,7 +40,8 @@ def on_screen(page, pixel):
         """(pixel) => {
           const [x, y] = mapped(new DOMMatrix(app.data.scenes[0].toWorld), pixel), { camera } = app;
           const area = app.viewers[0].canvas.getBoundingClientRect();
-          return [area.x + area.width / 2 + (x - camera.x) * camera.scale, area.y + area.height / 2 + (y - camera.y) * camera.scale];
+          const across = (x - camera.x) * camera.scale, down = (y - camera.y) * camera.scale;
+          return [area.x + area.width / 2 + across, area.y + area.height / 2 + down];
         }""",
         list(pixel),
     )

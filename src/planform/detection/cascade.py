@@ -17,11 +17,11 @@ STRIDE = 8
 CELL_SIZE = 32.0  # The frame against which the scout states its boxes.
 CHIP = 98
 CHIP_CONTEXT = 1.4
-SCOUT_THRESHOLD = 0.2
-_SCOUT_WEIGHT = 0.5  # Of the scout's logit beside the inspector's.
+SCOUT_THRESHOLD = 0.25
+_SCOUT_WEIGHT, _AGREEMENT_WEIGHT = 1.5, 10  # Beside the inspector's logit.
 _CORE, _MARGIN = 2560, 128
 _QUARTER_FROM = 120  # Smaller boxes are left to the full-size pass.
-_HOPELESS = -4.0  # A first look with a logit below this gets no second.
+_HOPELESS = -2.0  # A first look with a logit below this gets no second.
 
 
 def cell_frames(rows: Array, columns: Array) -> Floats:
@@ -29,10 +29,11 @@ def cell_frames(rows: Array, columns: Array) -> Floats:
 
 
 def peaks(cells: Floats, threshold: float) -> Found:
-    """Boxes at the 3x3 peaks of the scout's [11, H, W] output."""
-    heat = cells[0]
-    rows, columns = np.nonzero((heat > logit(threshold)) & (heat == cv2.dilate(heat, np.ones((3, 3), np.uint8))))
-    boxes = codes.decode(cells[1:, rows, columns].T, cell_frames(rows, columns))
+    """Boxes at the 3x3 peaks of the scout's [H, W, 11] output."""
+    heat = np.ascontiguousarray(cells[..., 0])
+    chosen = (heat > float(logit(threshold))) & (heat == cv2.dilate(heat, np.ones((3, 3), np.uint8)))
+    rows, columns = np.divmod(np.flatnonzero(chosen), heat.shape[1])
+    boxes = codes.decode(cells[rows, columns, 1:], cell_frames(rows, columns))
     return Found(boxes, heat[rows, columns], np.zeros(len(rows), int))
 
 
@@ -101,26 +102,24 @@ class Cascade:
         return self._squared(candidates, self._upright.all()).without_repeats(0.6)
 
     def _judge(self, pyramids: list[Pyramid], candidates: Found) -> Found:
-        first = inspect(self._runtime, pyramids, candidates.boxes)
-        boxes, logits, class_ids = self._squared(first, self._upright[first.class_ids])
-        again = np.flatnonzero(logits > _HOPELESS)
-        # The second look is in a mirror, so that its errors are not the first one's.
-        second = inspect(self._runtime, [pyramids[index] for index in again], boxes[again], mirror=True)
-        second = self._squared(second, self._upright[second.class_ids])
-        boxes[again] = _blend(boxes[again], second.boxes)
-        logits[again], class_ids[again] = (logits[again] + second.logits) / 2, second.class_ids
+        """The second look is better aimed, and is in a mirror so that its errors are not the first one's."""
+        boxes, logits, class_ids = self._look(pyramids, candidates.boxes)
+        hopeful = np.flatnonzero(logits > _HOPELESS)
+        second = self._look([pyramids[index] for index in hopeful], boxes[hopeful], mirror=True)
+        agreement, change = box_iou(boxes[hopeful], second.boxes), boxes[hopeful] - second.boxes
+        change[:, 4] = turn_between(0, change[:, 4])
+        agree = (agreement > 0.85) & (np.abs(change[:, 4]) < 10)
+        boxes[hopeful], class_ids[hopeful] = second.boxes + change * agree[:, None] * 0.35, second.class_ids
+        # A box that will not settle is less likely to be right.
+        logits[hopeful] = (logits[hopeful] + second.logits) / 2 + _AGREEMENT_WEIGHT * (agreement.clip(min=0.6) - 0.9)
         return Found(boxes, logits + _SCOUT_WEIGHT * candidates.logits, class_ids)
+
+    def _look(self, pyramids: list[Pyramid], boxes: Floats, mirror: bool = False) -> Found:
+        found = inspect(self._runtime, pyramids, boxes, mirror)
+        return self._squared(found, self._upright[found.class_ids])
 
     @staticmethod
     def _squared(found: Found, upright: Array | np.bool_) -> Found:
         """A class that was taught with upright boxes gets upright boxes."""
         found.boxes[:, 4] = np.where(upright, np.round(found.boxes[:, 4] / 90) * 90, found.boxes[:, 4])
         return found
-
-
-def _blend(first: Floats, second: Floats) -> Floats:
-    """The mean of two looks where they agree, and otherwise the second, which was better aimed."""
-    change = first - second
-    change[:, 4] = turn_between(second[:, 4], first[:, 4])
-    agree = (np.abs(change[:, 4]) < 10) & (box_iou(first, second) > 0.85)
-    return np.asarray(second + change * agree[:, None] / 2)

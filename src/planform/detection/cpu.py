@@ -2,11 +2,13 @@
 
 import threading
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
 from planform.arrays import Array, Pixels
+from planform.detection.cascade import CHIP
 from planform.detection.model_file import Model
 from planform.errors import PlanformError, first_line
 from planform.machine import silence_telemetry
@@ -16,10 +18,12 @@ silence_telemetry()
 import openvino as ov  # noqa: E402
 from openvino import opset13  # noqa: E402
 
-# A graph fixed to one shape runs about a third faster but must be compiled, which pays after this many bytes.
-_WORTH_FIXING = 40_000_000
+# A graph fixed to one shape runs a third faster, but must be compiled for it. That pays for chips, for a large
+# shape that comes again, and for a small one after many bytes.
+_CHIPS, _LARGE, _WORTH_FIXING = 4, 12_000_000, 150_000_000
 _MOST_FIXED = 4
 Shape = tuple[int, ...]
+Key = tuple[str, Shape | None]
 
 
 class CpuRuntime:
@@ -28,14 +32,19 @@ class CpuRuntime:
     def __init__(self, model: Model, one_core_each: bool) -> None:
         self._core = ov.Core()
         self._options = {"INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+        self._options |= {"INFERENCE_NUM_THREADS": 1} if one_core_each else {}
         self._one_core_each = one_core_each
         try:
             self._graphs = {name: self._with_weights(name, model) for name in model.graphs}
         except (RuntimeError, KeyError) as error:
             raise PlanformError(f"the model's graphs cannot be read: {first_line(error)}") from None
         self._lock = threading.Lock()
-        self._bytes_seen: Counter[tuple[str, Shape | None]] = Counter()
-        self._idle: dict[tuple[str, Shape | None], list[Any]] = {}
+        self._uses: Counter[Key] = Counter()
+        self._exported: dict[Key, bytes] = {}
+        keys = [(name, (_CHIPS, CHIP, CHIP, 3) if name == "inspector" else None) for name in model.graphs]
+        with ThreadPoolExecutor() as pool:
+            requests = pool.map(lambda key: [self._compile(*key)], keys)
+            self._idle: dict[Key, list[Any]] = dict(zip(keys, requests, strict=True))
 
     def _with_weights(self, name: str, model: Model) -> Any:
         graph = self._core.read_model(model.graphs[name], b"")
@@ -48,29 +57,37 @@ class CpuRuntime:
             placeholder.output(0).replace(opset13.constant(value).output(0))
         return ov.Model(graph.get_results(), [pixels])
 
-    def _new_request(self, name: str, shape: Shape | None) -> Any:
-        graph = self._graphs[name].clone()
+    def _compile(self, name: str, shape: Shape | None) -> Any:
+        """Each thread needs a copy of its own, and importing one is much quicker than compiling it."""
+        if exported := self._exported.get((name, shape)):
+            return self._core.import_model(exported, "CPU", self._options).create_infer_request()
+        with self._lock:
+            graph = self._graphs[name].clone()
         if shape:
             graph.reshape(list(shape))
-        options = self._options | ({"INFERENCE_NUM_THREADS": 1} if self._one_core_each else {})
-        return self._core.compile_model(graph, "CPU", options).create_infer_request()
+        compiled = self._core.compile_model(graph, "CPU", self._options)
+        if self._one_core_each:
+            self._exported[name, shape] = compiled.export_model().getvalue()
+        return compiled.create_infer_request()
 
-    def _idle_requests(self, name: str, shape: Shape, size: int) -> tuple[list[Any], Shape | None]:
-        with self._lock:
-            if self._one_core_each and shape[0] == 1:
-                self._bytes_seen[name, shape] += size
-            fixed = shape if self._bytes_seen[name, shape] > _WORTH_FIXING else None
-            idle = self._idle[name, fixed] = self._idle.pop((name, fixed), [])  # Now the most recently used.
-            for stale in [key for key in self._idle if key[1]][:-_MOST_FIXED]:
-                del self._idle[stale], self._bytes_seen[stale]
-            return idle, fixed
+    def _worth_fixing(self, name: str, batch: Pixels) -> bool:
+        if not self._one_core_each or len(batch) > 1:
+            return self._one_core_each
+        self._uses[name, batch.shape] += 1
+        return self._uses[name, batch.shape] * batch.size > (batch.size if batch.size > _LARGE else _WORTH_FIXING)
 
     def run(self, graph: str, batch: Pixels) -> list[Array]:
-        idle, fixed = self._idle_requests(graph, batch.shape, batch.size)
-        try:
-            request = idle.pop()
-        except IndexError:
-            request = self._new_request(graph, fixed)
+        if graph == "inspector" and len(batch) != _CHIPS:
+            parts = np.resize(batch, (-(-len(batch) // _CHIPS), _CHIPS, *batch.shape[1:]))
+            return [np.concatenate([self.run(graph, part)[0] for part in parts])[: len(batch)]]
+        with self._lock:
+            key = graph, batch.shape if self._worth_fixing(graph, batch) else None
+            idle = self._idle[key] = self._idle.pop(key, [])  # Now the most recently used.
+            request = idle.pop() if idle else None
+            for stale in [other for other in self._idle if other[1]][:-_MOST_FIXED]:
+                del self._idle[stale], self._uses[stale]
+                self._exported.pop(stale, None)
+        request = request or self._compile(*key)
         batch = np.require(batch, requirements=["C", "W"])  # OpenVINO shares only such memory.
         outputs = list(request.infer([batch], share_inputs=True).to_tuple())
         idle.append(request)

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import nullcontext
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from planform.detection.anchored import WholePicture, Windowed
 from planform.detection.cascade import Cascade
 from planform.detection.detections import Detections
 from planform.detection.finder import Finder, Found, Runtime, logit, sigmoid
-from planform.detection.model_file import Model, load_model
+from planform.detection.model_file import Manifest, Model, load_model
 from planform.detection.work import Plan, Search, Searched, Workers
 from planform.errors import PlanformError, require_extra
 from planform.files import StrPath
@@ -42,21 +42,12 @@ class Detector:
     def __init__(
         self, model: StrPath | Model = "overhead", device: str = "cpu", runtime: Runtime | None = None
     ) -> None:
-        self.model, self.device, self._runtime = load_model(model), device, runtime
+        self.model, self.device = load_model(model), device
         self.manifest = self.model.manifest
+        self.finder = _finder(self.manifest, runtime or _runtime(self.model, device))
         # The cascade's networks are too small to share out, so each core takes windows of its own.
         one_core_each = self.manifest.architecture.kind == "cascade" or device != "cpu"
         self._threads = _Threads(self, min(usable_cores(), _MOST_THREADS) if one_core_each else 1)
-
-    @cached_property
-    def finder(self) -> Finder:
-        architecture = self.manifest.architecture
-        runtime = self._runtime or _runtime(self.model, self.device)
-        if architecture.kind == "cascade":
-            return Cascade(runtime, self.manifest.knows)
-        if architecture.kind == "windowed":
-            return Windowed(runtime)
-        return WholePicture(runtime, self.manifest.input_side or 0, architecture.roles is not None)
 
     def search(
         self,
@@ -91,7 +82,6 @@ class Detector:
     ) -> Iterator[Detections | PlanformError]:
         """A result, or the reason for none, for each source in order."""
         workers = workers or self._threads
-        _ = self.finder  # Built here, once, and not by several threads at a time.
         ahead: deque[Future[Plan]] = deque()
 
         def plans() -> Iterator[Future[Plan]]:
@@ -170,16 +160,24 @@ class _Threads:
         return self._pool.submit(self._detector.find, plan.scene, cores, search)
 
 
+def _finder(manifest: Manifest, runtime: Runtime) -> Finder:
+    if manifest.architecture.kind == "cascade":
+        return Cascade(runtime, manifest.knows)
+    if manifest.architecture.kind == "windowed":
+        return Windowed(runtime)
+    return WholePicture(runtime, manifest.input_side or 0, manifest.architecture.roles is not None)
+
+
 def _runtime(model: Model, device: str) -> Runtime:
     if device == "cpu":
         from planform.detection.cpu import CpuRuntime
 
         return CpuRuntime(model, one_core_each=model.manifest.architecture.kind == "cascade")
     require_extra("torch", "train")
-    from planform.detection.pytorch import TorchRuntime, torch_device
+    from planform.detection.pytorch import TorchRuntime, torch_device, with_norms_folded
     from planform.models.catalogue import networks_of
 
-    return TorchRuntime(networks_of(model), torch_device(device))
+    return TorchRuntime(with_norms_folded(networks_of(model)), torch_device(device))
 
 
 _bundled_detector = cache(Detector)

@@ -2,10 +2,12 @@
 
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import pairwise
 
 import numpy as np
 import torch
 from torch import nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from planform.arrays import Array, Pixels
 from planform.errors import PlanformError
@@ -22,6 +24,15 @@ def torch_device(name: str) -> torch.device:
     if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
         raise PlanformError(f"PyTorch finds no device '{name}' on this machine")
     return torch.device(name)
+
+
+def with_norms_folded(networks: nn.ModuleDict) -> nn.ModuleDict:
+    """For CUDA, where small networks cost by the number of kernels that they launch."""
+    for chain in [module for module in networks.modules() if isinstance(module, nn.Sequential)]:
+        for index, (first, second) in enumerate(pairwise(list(chain))):
+            if isinstance(first, nn.Conv2d) and isinstance(second, nn.BatchNorm2d):
+                chain[index], chain[index + 1] = fuse_conv_bn_eval(first, second).half(), nn.Identity()
+    return networks
 
 
 class TorchRuntime:

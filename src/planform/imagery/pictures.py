@@ -96,7 +96,7 @@ def decode(path: Path, header: Header) -> Pixels:
     with _opened(path) as image:
         if image.format == "JPEG" and image.mode != "CMYK":
             # Twice as fast as Pillow, and it fails on damaged data that Pillow fills with grey.
-            return header.show_pixels(simplejpeg.decode_jpeg(path.read_bytes()))
+            return header.show_pixels(simplejpeg.decode_jpeg(path.read_bytes(), fastupsample=True))
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
         return header.show_pixels(np.asarray(image if image.mode == "RGB" else image.convert("RGB")))

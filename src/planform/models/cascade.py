@@ -1,5 +1,6 @@
 """The scout and the inspector: plain 3x3 convolutions, which is what a CPU does fastest in int8."""
 
+import copy
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from planform.geometry.codes import CODE_SIZE
+
+_MIDDLE = 128.0
 
 
 def _conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, padding: int | None = None) -> nn.Sequential:
@@ -29,22 +32,37 @@ def _stage(inputs: int, outputs: int, blocks: int) -> nn.Sequential:
 
 
 class Stem(nn.Module):
-    """A stride-4 convolution without padding, so that export can fold the centring of pixels into it."""
+    """A stride-4 convolution. It has no padding, so that export can fold the centring of pixels into it."""
 
     def __init__(self, channels: int, kernel: int) -> None:
         super().__init__()
-        self.layers, self.centre = _conv(3, channels, kernel, stride=4, padding=0), 128.0
+        self.layers = _conv(3, channels, kernel, stride=4, padding=0)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        pixels = pixels.permute(0, 3, 1, 2).float()
-        features: Tensor = self.layers(pixels - self.centre if self.centre else pixels)
+        features: Tensor = self.layers(pixels.permute(0, 3, 1, 2).float() - _MIDDLE)
         return features
 
+
+class ExportedStem(nn.Module):
+    """The same function with uint8 going straight in. Where it can, it takes four pixels as twelve channels,
+    which int8 instructions fill better than three.
+    """
+
     @torch.no_grad()
-    def fold_centring(self) -> None:
-        convolution, norm = self.layers[0], self.layers[1]
-        norm.get_buffer("running_mean").add_(self.centre * convolution.get_parameter("weight").sum((1, 2, 3)))
-        self.centre = 0.0
+    def __init__(self, stem: Stem) -> None:
+        super().__init__()
+        weight, self.after = stem.layers[0].get_parameter("weight"), copy.deepcopy(stem.layers[1:])
+        self.after[0].get_buffer("running_mean").add_(_MIDDLE * weight.sum((1, 2, 3)))
+        self.side_by_side = weight.shape[3] == 4
+        weight = weight.permute(0, 3, 1, 2).reshape(-1, 12, 4, 1) if self.side_by_side else weight
+        self.weight = nn.Parameter(weight.contiguous())
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        if self.side_by_side:
+            pixels = pixels.reshape(pixels.shape[0], pixels.shape[1], -1, 12)
+        stride = 4, 1 if self.side_by_side else 4
+        features: Tensor = self.after(functional.conv2d(pixels.permute(0, 3, 1, 2).float(), self.weight, None, stride))
+        return features
 
 
 class Scout(nn.Module):
@@ -58,7 +76,7 @@ class Scout(nn.Module):
         nn.init.constant_(self.head.get_parameter("bias")[:1], -5)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        """[N, H, W, 3] to a centre logit and a box code for each cell, [N, 11, H/8, W/8]."""
+        """[N, H, W, 3] to a centre logit and a box code for each cell, [N, H/8, W/8, 11]."""
         levels = [self.stem(pixels)]
         for stage in self.down:
             levels.append(stage(levels[-1]))
@@ -67,7 +85,7 @@ class Scout(nn.Module):
             features = merge(levels.pop() + functional.interpolate(narrow(features), scale_factor=2))
         with torch.autocast(pixels.device.type, enabled=False):
             cells: Tensor = self.head(features.float())
-        return cells
+        return cells.permute(0, 2, 3, 1)
 
 
 class Inspector(nn.Module):
@@ -97,7 +115,7 @@ class ScoutBatch(NamedTuple):
 
 
 def scout_loss(scout: nn.Module, batch: ScoutBatch) -> dict[str, Tensor]:
-    cells = scout(batch.pixels).permute(0, 2, 3, 1)
+    cells = scout(batch.pixels)
     logits, codes = cells[..., 0], cells.reshape(-1, 1 + CODE_SIZE)[batch.cells, 1:]
     entropy = functional.binary_cross_entropy_with_logits(logits, batch.heat, reduction="none")
     quality_focal = entropy * (logits.sigmoid() - batch.heat) ** 2 * batch.heat_weight

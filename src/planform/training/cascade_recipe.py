@@ -42,7 +42,7 @@ def train_cascade(loop: Loop, store: Store, classes: int, start_knows_noses: boo
     knows = completion.class_knows(labels, classes)
     store.objects = completion.as_taught(labels, knows)
     add_copies(store, settings.copies, settings.seed)
-    add_drawn(store, settings.drawn, settings.seed)
+    add_drawn(store, settings.drawn if knows == (Knows.NOSE,) else 0, settings.seed)
 
     side = settings.side or 256
     cropper = Cropper(store, side, SCOUT_SIZES, background=0.3)

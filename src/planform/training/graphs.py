@@ -10,7 +10,7 @@ from torch import nn
 from planform.detection.anchored import ROLE_CHIP
 from planform.detection.cascade import CHIP
 from planform.detection.model_file import Manifest
-from planform.models.cascade import Stem
+from planform.models.cascade import ExportedStem, Stem
 
 _OUTPUTS = {"scout": ["cells"], "inspector": ["verdicts"], "detector": ["boxes", "logits"], "roles": ["logits"]}
 
@@ -18,9 +18,9 @@ _OUTPUTS = {"scout": ["cells"], "inspector": ["verdicts"], "detector": ["boxes",
 def to_onnx(name: str, network: nn.Module, manifest: Manifest, with_weights: bool) -> bytes:
     """The input is `pixels`: uint8 RGB, [N, H, W, 3]. Without weights, they are further inputs under their names."""
     network = copy.deepcopy(network).cpu().eval().to(memory_format=torch.contiguous_format)
-    for stem in network.modules():
-        if with_weights and isinstance(stem, Stem):
-            stem.fold_centring()
+    for path, layer in list(network.named_modules()):
+        if with_weights and isinstance(layer, Stem):
+            network.set_submodule(path, ExportedStem(layer).eval())
     side = {"inspector": CHIP, "roles": ROLE_CHIP, "detector": manifest.input_side}.get(name)
     free = {"pixels": {0: "batch"} | ({} if side else {1: "height", 2: "width"})}
     example, graph = torch.zeros(1, side or 256, side or 256, 3, dtype=torch.uint8), io.BytesIO()

@@ -73,7 +73,7 @@ def scout_false_alarms(loop: Loop, store: Store, cropper: Cropper, batches: int)
         with loop.autocast():
             maps = loop.networks["scout"].eval()(batch.pixels).contiguous().cpu().numpy()
         for cells, picture, matrix in zip(maps, batch.pictures.tolist(), batch.matrices.cpu().numpy(), strict=True):
-            if cells[0].max() > logit(_THRESHOLD):
+            if cells[..., 0].max() > logit(_THRESHOLD):
                 frames = frames_of(transform_boxes(peaks(cells, _THRESHOLD).boxes[:50], matrix))
                 places.append(np.column_stack([np.full(len(frames), picture), frames]))
     found = np.concatenate(places)

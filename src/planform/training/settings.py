@@ -44,7 +44,7 @@ class Settings:
     schedule: str = "linear"
     recolour: bool = True
     copies: float = 0  # Copies with overlays and compression, for each training picture.
-    drawn: int = 0  # Drawn aprons added to the training pictures.
+    drawn: int = 0  # Drawn aprons to add, if the only class has noses.
 
     @property
     def architecture(self) -> Architecture:

@@ -3,6 +3,9 @@
 const byId = (id) => document.getElementById(id);
 const fileName = (source) => source.split(/[\\/]/).pop();
 const CHANGE_ORDER = ["arrived", "left", "not seen", "stayed"];
+const SIZE_NAMES = {
+  A: "A · span < 15 m", B: "B · < 24 m", C: "C · < 36 m", D: "D · < 52 m", E: "E · < 65 m", F: "F · < 80 m", "over F": "wider than F",
+};
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 class App {
@@ -73,7 +76,8 @@ class App {
     const focused = document.activeElement?.dataset.facet;
     byId("counts").replaceChildren(...[...tallies].sort().map(([facet, count]) => {
       const [name, value] = JSON.parse(facet), on = this.filters[name] === value;
-      const button = element("button", { ariaPressed: on, title: value }, element("b", {}, count.toLocaleString("en")), element("span", {}, value));
+      const button = element("button", { ariaPressed: on, title: value }, element("b", {}, count.toLocaleString("en")),
+        element("span", {}, name === "size" ? SIZE_NAMES[value.slice("Size ".length)] : value));
       button.dataset.facet = facet;
       button.onclick = () => {
         if (on) delete this.filters[name];

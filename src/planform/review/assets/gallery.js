@@ -1,6 +1,6 @@
 // Every aircraft turned nose-up. Only the rows in sight exist, so its length costs nothing.
 
-const LEAST_TILE = 140, CAPTION = 38;
+const LEAST_TILE = 120, CAPTION = 38;
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);

@@ -82,7 +82,7 @@ class Store {
       span,
       heading: nosed ? ((own ? item.heading_deg : null) ?? item.box[4]) : null,
       unit: metres ? "m" : "px",
-      sizeClass: metres && nosed ? "ABCDEF"[this.data.sizeLimits.findIndex((limit) => span < limit)] : undefined,
+      sizeClass: metres && nosed ? ("ABCDEF"[this.data.sizeLimits.findIndex((limit) => span < limit)] ?? "over F") : undefined,
     };
   }
 
