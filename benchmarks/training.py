@@ -41,9 +41,7 @@ def assignment():
     megabytes = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1e3
     detector = build(Architecture("retinanet-rotated"), 1)["detector"].eval().requires_grad_(False)
     forward = least_seconds(lambda: detector.heads(torch.zeros(1, 800, 800, 3)), 3)
-    print(
-        f"assigning {len(anchors):,} anchors to 200 aircraft: {seconds:.2f} s and {megabytes:.0f} MB; forward pass {forward:.2f} s"
-    )
+    print(f"assigning {len(anchors):,} anchors: {seconds:.2f} s and {megabytes:.0f} MB; forward pass {forward:.2f} s")
 
 
 def cascade(data):
@@ -65,9 +63,7 @@ def cascade(data):
             optimizer.zero_grad()
 
         bare = least_seconds(lambda: [step() for _ in range(10)], 3) / 10
-        print(
-            f"{name}: {shape[0] / whole:.0f} samples a second in training, {shape[0] / bare:.0f} bare; {bare / whole:.2f} of it"
-        )
+        print(f"{name}: {shape[0] / whole:.0f} samples a second, {bare / whole:.2f} of the bare network's")
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ AIRCRAFT = [
 
 def main() -> None:
     folder = Path(__file__).parent
-    pixels = draw_apron(1024, 768, np.array(AIRCRAFT) / [GSD, GSD, GSD, GSD, 1], seed=4)
+    pixels = draw_apron(1024, 768, np.array(AIRCRAFT) / [GSD, GSD, GSD, GSD, 1], seed=6)
     # On the central meridian of its UTM zone, in the Atlantic, so that up is true north.
     place = {"crs": "EPSG:32626", "transform": rasterio.Affine(GSD, 0, 499_850, 0, -GSD, 5_000_000)}
     layout = {"width": 1024, "height": 768, "count": 3, "dtype": "uint8", "tiled": True}

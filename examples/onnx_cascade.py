@@ -29,6 +29,15 @@ def decode(code, x, y, size, heading):
     return np.array([x + offset.real, y + offset.imag, *np.exp(code[2:4]) * size, (heading + turn) % 360])
 
 
+def rectangle(box):
+    return (box[0], box[1]), (box[3], box[2]), box[4]
+
+
+def iou(first, second):
+    shared, _ = cv2.intersectConvexConvex(cv2.boxPoints(rectangle(first)), cv2.boxPoints(rectangle(second)))
+    return shared / (first[2] * first[3] + second[2] * second[3] - shared)
+
+
 def inspect(inspector, pixels, box, mirror):
     x, y, size, heading = box[0], box[1], max(box[2:4]), box[4]
     sin, cos = np.array([np.sin(np.radians(heading)), np.cos(np.radians(heading))]) * size * 1.4 / 98
@@ -48,13 +57,14 @@ def detect(folder, pixels):
     heat, boxes, logits = cells[..., 0].copy(), [], []
     for row, column in np.argwhere((heat > -1.1) & (heat == cv2.dilate(heat, np.ones((3, 3))))):
         box = decode(cells[row, column, 1:], column * 8 + 4, row * 8 + 4, 32, 0)
-        box, first = inspect(inspector, pixels, box, mirror=False)
-        box, second = inspect(inspector, pixels, box, mirror=True)
-        boxes.append(box)
-        logits.append((first + second) / 2 + 1.5 * heat[row, column])
+        aimed, first = inspect(inspector, pixels, box, mirror=False)
+        box, second = inspect(inspector, pixels, aimed, mirror=True)
+        agreement, change = iou(aimed, box), aimed - box
+        change[4] = (change[4] + 180) % 360 - 180
+        boxes.append(box + 0.35 * change * (agreement > 0.85 and abs(change[4]) < 10))
+        logits.append((first + second) / 2 + 1.5 * heat[row, column] + 10 * (max(agreement, 0.6) - 0.9))
     scores = 1 / (1 + np.exp(-slope * np.array(logits) - bias))
-    rectangles = [((x, y), (span, length), heading) for x, y, length, span, heading in boxes]
-    kept = list(cv2.dnn.NMSBoxesRotated(rectangles, scores.tolist(), 0.01, 0.45))
+    kept = list(cv2.dnn.NMSBoxesRotated(list(map(rectangle, boxes)), scores.tolist(), 0.01, 0.45))
     return np.reshape(boxes, (-1, 5))[kept], scores[kept]
 
 

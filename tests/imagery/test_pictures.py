@@ -82,3 +82,13 @@ def test_a_cut_is_centred_on_its_frame_at_every_level(width):
     Pyramid(pixels).cut(view_matrices(np.array([[216, 200, width, 33.0]]), 64)[0], chip)
     centre = [np.average(axis + 0.5, weights=chip[..., 0]) for axis in np.indices((64, 64))]
     assert centre == pytest.approx([32, 32], abs=0.05)
+
+
+def test_a_jpeg_with_a_sloppy_header_reads_but_one_with_damaged_pixels_does_not(tmp_path):
+    Image.fromarray(PIXELS).save(path := tmp_path / "a.jpg", quality=95, exif=b"Exif\0\0junkjunk")
+    whole = path.read_bytes()
+    path.write_bytes(whole[:20] + b"\0\0" + whole[20:])
+    assert np.abs(read(path) - PIXELS).mean() < 2
+    path.write_bytes(whole[:2000] + whole[3000:])
+    with pytest.raises(PlanformError, match="Corrupt JPEG"):
+        read(path)

@@ -36,6 +36,7 @@ def test_results_read_back(cli, scenes, suffix, source):
     cli("detect", source, "-o", f"out{suffix}")
     [back], found = planform.load(f"out{suffix}"), planform.detect(source)
     assert back.scene == found.scene
+    assert [file.name for file in Path().glob("out*")] == [f"out{suffix}"]
     assert back.corners == pytest.approx(found.corners, abs=0.006)
     assert back.heading_deg == pytest.approx(found.heading_deg, abs=0.02)
 
@@ -144,3 +145,10 @@ def test_the_plot_marks_each_nose(cli, scenes):
     noses = found.corners[:, :2].mean(1)
     x, y = (noses + (noses - found.boxes[:, :2]) * 0.1).astype(int).T
     assert (pixels[y, x] == (255, 150, 0)).all()
+
+
+def test_results_stored_at_format_1_still_open():
+    path = Path(__file__).parent / "format1" / "results.geojson"
+    [found], rows = planform.load(path), [feature["properties"] for feature in json.loads(path.read_text())["features"]]
+    assert found.wingspan_m == pytest.approx([row["wingspan_m"] for row in rows], abs=0.02)
+    assert found.lon == pytest.approx([row["lon"] for row in rows], abs=1e-6)

@@ -20,7 +20,7 @@ _DERIVED_NAME = re.compile(
         [._](jpe?g|png|tiff?|webp)\.rf\.\w+      # Roboflow's augmented copies
       | __[\d.]+__\d+___\d+                      # DOTA's tiles
       | (_\d+){4} | [_-](tile|patch|crop)[_-]?\d+([_-]\d+)* | _[xr]\d+_?[yc]\d+
-      | [_-](aug|augmented|copy|flip|flipped|[hv]flip|rot|rotated)[_-]?\d* | \ \(\d+\) | \ -\ copy
+      | [_-](aug|augmented|copy|flip|flipped|[hv]flip|rot|rotated)[_-]?\d* | \ -\ copy
     )+$""",
     re.VERBOSE | re.IGNORECASE,
 )

@@ -75,6 +75,8 @@ def _image_sets(folder: Folder) -> dict[str, set[str]]:
 
 def read_voc(folder: Folder) -> Dataset:
     dialects, sets = {"voc"}, _image_sets(folder)
+    listed = {split for splits in sets.values() for split in splits}
+    unlisted = {"unlisted"} if listed & {"train", "trainval"} else {"train"}
     for file in xml_files(folder):
         with folder.reading(file):
             root, labels = _parse(file), []
@@ -88,6 +90,6 @@ def read_voc(folder: Folder) -> Dataset:
             width, height = (number(root.findtext(f"size/{tag}") or 0) for tag in ("width", "height"))
             # The file's own name comes first: <filename> goes stale when pictures are renamed.
             picture = folder.picture_for(file, None if folder.has_picture(file) else root.findtext("filename"))
-            splits = frozenset(sets.get(name_key(picture.stem), {"unlisted"})) if sets else None
+            splits = frozenset(sets.get(name_key(picture.stem), unlisted)) if sets else None
             folder.add(picture, labels, (width, height), splits)
     return folder.finish(min(dialects))

@@ -4,13 +4,14 @@ import numpy as np
 
 from planform.arrays import Floats, Pixels
 from planform.detection.finder import Found, Runtime, even_cores, is_blank, logit, origin_shift, sigmoid
-from planform.geometry.boxes import to_corners
+from planform.geometry.boxes import from_corners, sizes, to_corners
 from planform.imagery.pyramid import pad_to_multiple, resize
 from planform.imagery.scene import Scene, Window
 
 ROLE_CHIP = 224
 ROLE_CONTEXT = 1.15
 MOST_IN_A_PHOTOGRAPH = 100
+_DISTANT, _WORTH_A_CLOSER_LOOK, _MOST_CLOSER_LOOKS = 0.2, -2.0, 12  # A share of each side, a logit, a count.
 _CORE, _MARGIN = 1280, 256
 
 
@@ -47,6 +48,12 @@ class Windowed:
         return found.keep(core.grown(32).holds(found.boxes[:, :2]))
 
 
+def _placed(boxes: Floats, width: int, height: int, window: Window) -> Floats:
+    """Upright boxes in a picture of this size, cut at its edges, as they lie when it is stretched over a window."""
+    corners = (to_corners(boxes.astype(float)) / (width, height)).clip(0, 1)
+    return from_corners(corners * (window.width, window.height) + window[:2])
+
+
 class WholePicture:
     """The picture is stretched to a square, whatever its shape, as it was in training."""
 
@@ -60,22 +67,27 @@ class WholePicture:
 
     def find(self, scene: Scene, core: Window, least_logit: float) -> Found:
         pixels = scene.read(core) if max(core.width, core.height) <= 8192 else scene.overview(4096)
-        found = _score_anchors(self._runtime, resize(pixels, self._side, self._side))
-        found = found.keep(found.logits >= least_logit).without_repeats(self.overlap).keep(slice(MOST_IN_A_PHOTOGRAPH))
-        # These boxes are upright, so length runs down the picture and span across it.
-        half = found.boxes[:, [3, 2]].astype(float) / 2
-        low, high = (np.clip((found.boxes[:, :2] + sign * half) / self._side, 0, 1) for sign in (-1, 1))
-
-        def in_pixels(width: int, height: int) -> Floats:
-            return np.column_stack(
-                [(low + high) / 2 * (width, height), (high - low)[:, ::-1] * (height, width), 0 * low[:, 0]]
-            )
-
-        if self._has_roles and len(low):
-            roles = self._roles(pixels, in_pixels(pixels.shape[1], pixels.shape[0]))
+        whole = Window(0, 0, pixels.shape[1], pixels.shape[0])
+        found = self._look(pixels, whole, min(least_logit, _WORTH_A_CLOSER_LOOK))
+        distant = (found.boxes[:, 2:4] < _DISTANT * np.array(pixels.shape[:2])).all(1)
+        for index in np.flatnonzero(distant & (found.logits > _WORTH_A_CLOSER_LOOK))[:_MOST_CLOSER_LOOKS]:
+            # A distant aircraft is a few cells wide, so it is looked at again from as near as most training pictures.
+            box = found.boxes[index]
+            closer = self._look(pixels, Window.around(box[:2]).grown(int(sizes(box) * 0.7) + 1).within(whole), -5)
+            if len(closer.boxes):
+                found.boxes[index], found.logits[index], found.class_ids[index] = (part[0] for part in closer)
+        found = found.keep(found.logits >= least_logit)
+        if self._has_roles and len(found.boxes):
+            roles = self._roles(pixels, found.boxes)
             found = Found(found.boxes, logit(sigmoid(found.logits) * roles.max(1)), roles.argmax(1))
-        found = found._replace(boxes=in_pixels(core.width, core.height) + origin_shift(core))
-        return found.keep((found.logits >= least_logit) & (high > low).all(1))
+        found = found._replace(boxes=_placed(found.boxes, whole.width, whole.height, core))
+        return found.keep(found.logits >= least_logit)
+
+    def _look(self, pixels: Pixels, window: Window, least_logit: float) -> Found:
+        found = _score_anchors(self._runtime, resize(pixels[window.slices], self._side, self._side))
+        found = found.keep(found.logits >= least_logit).without_repeats(self.overlap).keep(slice(MOST_IN_A_PHOTOGRAPH))
+        found = found._replace(boxes=_placed(found.boxes, self._side, self._side, window))
+        return found.keep(found.boxes[:, 2:4].min(1) > 0)
 
     def _roles(self, pixels: Pixels, boxes: Floats) -> Floats:
         """Each class's probability, from the box stretched to a square."""

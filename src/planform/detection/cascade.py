@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 
 from planform.arrays import Array, Floats, Ints, Pixels
-from planform.detection.finder import Found, Runtime, even_cores, is_blank, logit, origin_shift
+from planform.detection.finder import Found, Runtime, core_size, even_cores, is_blank, logit, origin_shift
 from planform.geometry import codes
 from planform.geometry.boxes import Knows, sizes, turn_between
 from planform.geometry.overlap import box_iou
-from planform.imagery.pyramid import Pyramid, pad_to_multiple, view_matrices
+from planform.imagery.pyramid import Pyramid, pad_to, pad_to_multiple, view_matrices
 from planform.imagery.scene import Scene, Window
 
 STRIDE = 8
@@ -19,7 +19,7 @@ CHIP = 98
 CHIP_CONTEXT = 1.4
 SCOUT_THRESHOLD = 0.25
 _SCOUT_WEIGHT, _AGREEMENT_WEIGHT = 1.5, 10  # Beside the inspector's logit.
-_CORE, _MARGIN = 2560, 128
+_CORE, _MARGIN, _IN_ONE_PIECE = 1792, 96, 2688
 _QUARTER_FROM = 120  # Smaller boxes are left to the full-size pass.
 _HOPELESS = -2.0  # A first look with a logit below this gets no second.
 
@@ -60,6 +60,16 @@ def inspect(runtime: Runtime, pyramids: Sequence[Pyramid], boxes: Floats, mirror
     return Found.joined(parts)
 
 
+def _longest_core(scene: Scene) -> int:
+    return _IN_ONE_PIECE if max(scene.bounds.width, scene.bounds.height) <= _IN_ONE_PIECE else _CORE
+
+
+def _window_size(scene: Scene) -> tuple[int, int]:
+    """All of a scene's windows are padded to one size, since a runtime prepares for each size that it meets."""
+    width, height = core_size(scene, _longest_core(scene))
+    return min(width + 2 * _MARGIN, scene.bounds.width), min(height + 2 * _MARGIN, scene.bounds.height)
+
+
 class Cascade:
     overlap = 0.45
 
@@ -68,14 +78,14 @@ class Cascade:
         self._upright = np.array(knows) == Knows.UPRIGHT
 
     def cores(self, scene: Scene) -> list[Window]:
-        return even_cores(scene, _CORE)
+        return even_cores(scene, _longest_core(scene))
 
     def find(self, scene: Scene, core: Window, least_logit: float) -> Found:
         view = core.grown(_MARGIN).within(scene.bounds)
         pixels = scene.read(view)
         if is_blank(pixels):
             return Found()
-        pyramid = Pyramid(pixels)
+        pyramid = Pyramid(pad_to(pixels, *_window_size(scene)))
         candidates = self._propose(pyramid)
         centres, reach = candidates.boxes[:, :2] + view[:2], 16 + sizes(candidates.boxes)[:, None] / 4
         # Both neighbours may take an aircraft on a seam; the repeat is dropped later, but a miss would be final.
@@ -96,7 +106,7 @@ class Cascade:
         def scout(pixels: Pixels) -> Found:
             return peaks(self._runtime.run("scout", pad_to_multiple(pixels, 32)[None])[0][0], SCOUT_THRESHOLD)
 
-        large = scout(pyramid.level(2))
+        large = scout(pyramid.level(2)) if max(pyramid.levels[0].shape) > 1.5 * _QUARTER_FROM else Found()
         large = large._replace(boxes=large.boxes * [4, 4, 4, 4, 1])
         candidates = Found.joined([scout(pyramid.level(0)), large.keep(sizes(large.boxes) > _QUARTER_FROM)])
         return self._squared(candidates, self._upright.all()).without_repeats(0.6)

@@ -20,7 +20,7 @@ from openvino import opset13  # noqa: E402
 
 # A graph fixed to one shape runs a third faster, but must be compiled for it. That pays for chips, for a large
 # shape that comes again, and for a small one after many bytes.
-_CHIPS, _LARGE, _WORTH_FIXING = 4, 12_000_000, 150_000_000
+_CHIPS, _LARGE, _WORTH_FIXING = 4, 6_000_000, 150_000_000
 _MOST_FIXED = 4
 Shape = tuple[int, ...]
 Key = tuple[str, Shape | None]
@@ -82,6 +82,8 @@ class CpuRuntime:
             return [np.concatenate([self.run(graph, part)[0] for part in parts])[: len(batch)]]
         with self._lock:
             key = graph, batch.shape if self._worth_fixing(graph, batch) else None
+            if key not in self._idle and key[1] and batch.size > _LARGE:
+                self._idle.pop((graph, None), None)  # These still hold buffers for the first of that shape.
             idle = self._idle[key] = self._idle.pop(key, [])  # Now the most recently used.
             request = idle.pop() if idle else None
             for stale in [other for other in self._idle if other[1]][:-_MOST_FIXED]:

@@ -45,14 +45,17 @@ class Finder(Protocol):
         """All that is centred in the core, and perhaps some just outside it."""
 
 
-def even_cores(scene: Scene, longest: int) -> list[Window]:
-    """Equal cores that start on multiples of 128 px, so that every network's cells line up across seams."""
+def core_size(scene: Scene, longest: int) -> tuple[int, int]:
+    """Cores share a scene evenly, in multiples of 128 px so that every network's cells line up across seams."""
 
     def side(extent: int, most: int) -> int:
         return math.ceil(extent / math.ceil(extent / most) / 128) * 128
 
-    width, height = side(scene.bounds.width, longest), side(scene.bounds.height, min(longest, scene.tallest_window))
-    return scene.in_reading_order(list(scene.bounds.tiles(width, height)))
+    return side(scene.bounds.width, longest), side(scene.bounds.height, min(longest, scene.tallest_window))
+
+
+def even_cores(scene: Scene, longest: int) -> list[Window]:
+    return scene.in_reading_order(list(scene.bounds.tiles(*core_size(scene, longest))))
 
 
 def is_blank(pixels: Pixels) -> bool:

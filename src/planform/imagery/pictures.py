@@ -1,8 +1,10 @@
 """JPEG, PNG and WebP files, as a viewer shows them."""
 
+import re
+import struct
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -17,6 +19,8 @@ from planform.files import atomic
 
 PICTURE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp"})
 IMAGE_SUFFIXES = PICTURE_SUFFIXES | {".tif", ".tiff", ".bmp", ".jp2", ".vrt", ".ntf", ".nitf", ".img"}
+# What libjpeg says of sloppy headers, as against damaged pixels.
+_HARMLESS = re.compile(r"JFIF revision|Adobe color|Invalid SOS|subsampling|bytes before marker 0x(?!d[0-79])")
 _EXIF_ORIENTATION = 0x0112
 # EXIF orientation: whether the stored pixels are transposed, then flipped left-right, then flipped up-down.
 _ORIENTATIONS = {2: (0, 1, 0), 3: (0, 1, 1), 4: (0, 0, 1), 5: (1, 0, 0), 6: (1, 1, 0), 7: (1, 1, 1), 8: (1, 0, 1)}
@@ -73,7 +77,8 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 def read_header(path: Path) -> Header:
     with _opened(path) as image:
         exif = Image.Exif()
-        exif.load(image.info.get("exif", b""))
+        with suppress(SyntaxError, struct.error):  # A viewer shows the picture whatever its EXIF is like.
+            exif.load(image.info.get("exif", b""))
         deep = image.format == "PNG" and ";16" in str(image.tile[0].args)  # type: ignore[attr-defined]
         return Header(*image.size, exif.get(_EXIF_ORIENTATION, 1), deep)
 
@@ -96,7 +101,11 @@ def decode(path: Path, header: Header) -> Pixels:
     with _opened(path) as image:
         if image.format == "JPEG" and image.mode != "CMYK":
             # Twice as fast as Pillow, and it fails on damaged data that Pillow fills with grey.
-            return header.show_pixels(simplejpeg.decode_jpeg(path.read_bytes(), fastupsample=True))
+            try:
+                return header.show_pixels(simplejpeg.decode_jpeg(path.read_bytes(), fastupsample=True))
+            except ValueError as error:
+                if not _HARMLESS.search(str(error)):
+                    raise
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
         return header.show_pixels(np.asarray(image if image.mode == "RGB" else image.convert("RGB")))

@@ -19,11 +19,15 @@ def resize(pixels: Pixels, width: int, height: int) -> Pixels:
     return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
 
 
-def pad_to_multiple(pixels: Pixels, multiple: int) -> Pixels:
-    below, right = -pixels.shape[0] % multiple, -pixels.shape[1] % multiple
+def pad_to(pixels: Pixels, width: int, height: int) -> Pixels:
+    below, right = height - pixels.shape[0], width - pixels.shape[1]
     if not below and not right:
         return np.ascontiguousarray(pixels)
     return cv2.copyMakeBorder(pixels, 0, below, 0, right, cv2.BORDER_CONSTANT)
+
+
+def pad_to_multiple(pixels: Pixels, multiple: int) -> Pixels:
+    return pad_to(pixels, *(side + -side % multiple for side in pixels.shape[1::-1]))
 
 
 def view_matrices(frames: Floats, side: int, mirror: object = False) -> Floats:

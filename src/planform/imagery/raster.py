@@ -22,7 +22,7 @@ from planform.imagery.scene import Picture, Scene, SceneInfo, SceneView, Window
 from planform.imagery.sources import Reading, check_size, is_url, public_name
 from planform.imagery.stretch import Stretch, to_patches
 
-_TILE_CACHE, _STRIP_CACHE = 160 * 2**20, 380 * 2**20
+_TILE_CACHE, _STRIP_CACHE = 128 * 2**20, 256 * 2**20
 _LANE = 10_240  # A tiled scene is walked down lanes this wide, so that a row of windows fits the cache.
 _GAP_CELL = 32
 _MAX_BLOCK_PIXELS = 2**29

@@ -48,7 +48,7 @@ def _read_layer(path: Path) -> Features:
         raise PlanformError(f"{path}: has {len(layers)} layers with shapes; save the one you mean to a file of its own")
     meta, _, geometry, columns = pyogrio.raw.read(path, layer=layers[0], force_2d=True)
     rows = [dict(zip(meta["fields"], row, strict=True)) for row in zip(*(c.tolist() for c in columns), strict=True)]
-    stored = (pyogrio.read_info(path, layer=layers[0])["dataset_metadata"] or {}).get("planform")
+    stored = (pyogrio.read_info(path, layer=layers[0])["layer_metadata"] or {}).get("planform")
     crs = _map_crs(meta["crs"])
     return Features(
         shapely.from_wkb(geometry), rows or [dict[str, Any]()] * len(geometry), crs, stored and json.loads(stored)

@@ -54,8 +54,8 @@ class ExportedStem(nn.Module):
         weight, self.after = stem.layers[0].get_parameter("weight"), copy.deepcopy(stem.layers[1:])
         self.after[0].get_buffer("running_mean").add_(_MIDDLE * weight.sum((1, 2, 3)))
         self.side_by_side = weight.shape[3] == 4
-        weight = weight.permute(0, 3, 1, 2).reshape(-1, 12, 4, 1) if self.side_by_side else weight
-        self.weight = nn.Parameter(weight.contiguous())
+        laid_out = weight.permute(0, 3, 1, 2).reshape(-1, 12, 4, 1) if self.side_by_side else weight
+        self.weight = nn.Parameter(laid_out.contiguous())
 
     def forward(self, pixels: Tensor) -> Tensor:
         if self.side_by_side:

@@ -37,7 +37,7 @@ def write_geopackage(results: Sequence[Detections], columns: Columns, path: Path
             geometry_type="MultiPolygon" if split else "Polygon",
             promote_to_multi=split,
             crs="EPSG:4326" if len(systems) > 1 else next(iter(systems), None),
-            dataset_metadata={"planform": json.dumps(describe_scenes(results))},
+            layer_metadata={"planform": json.dumps(describe_scenes(results))},
             dataset_options={"VERSION": "1.2"},  # Older GIS releases warn of anything later.
         )
     style = files(__package__).joinpath("noses.qml").read_text(encoding="utf-8")

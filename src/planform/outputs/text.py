@@ -69,6 +69,7 @@ def task1_name(label: str) -> str:
 def readable(detections: Detections) -> dict[str, list[str]]:
     """The columns worth a look: on the ground if there is a ground, and only those that hold something."""
     columns = columns_of([detections]) | {"x": detections.boxes[:, 0], "y": detections.boxes[:, 1]}
+    columns["heading_deg"] = columns["heading_deg"].round() % 360
     hidden = ("length_px", "wingspan_px", "x", "y") if detections.scene.georeference else ()
     shown = {
         name: ["" if v is None else format(v, style) for v in plain_values(columns[name])]

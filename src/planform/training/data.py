@@ -31,6 +31,8 @@ def load_data(settings: Settings) -> RunData:
             own = dataset.split(settings.split).samples
         else:
             own = [sample for sample in usable if "train" in sample.splits or "val" not in sample.splits]
+        if unused := len(dataset.samples) - len({sample.picture for sample in usable + own}):
+            log.info(f"{dataset.root}: {unused} pictures are in a test split, or in no split's list, and are not used")
         training += own
         validation += [sample for sample in _others(usable, own) if "val" in sample.splits]
     if settings.fold:
