@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Set
 from pathlib import Path
 
@@ -15,6 +16,12 @@ def _column_name(text: str) -> str:
     return text.strip().lower().replace(" ", "_")
 
 
+def _cell(text: str, separator: str) -> str:
+    """Spreadsheets separate with semicolons where the comma is the decimal mark."""
+    text = text.strip()
+    return text.replace(",", ".") if separator == ";" and re.fullmatch(r"-?\d+,\d+", text) else text
+
+
 def read_rows(path: Path, required: Set[str]) -> Iterator[tuple[int, dict[str, str]]]:
     """Line numbers and rows. The header is the first line with the required columns, and it shows the separator."""
     text = read_text(path)
@@ -25,7 +32,7 @@ def read_rows(path: Path, required: Set[str]) -> Iterator[tuple[int, dict[str, s
                 names = [_column_name(name) for name in header]
                 if required <= set(names):
                     for row in reader:
-                        cells = [cell.strip() for cell in row]
+                        cells = [_cell(text, separator) for text in row]
                         if any(cells[len(names) :]):
                             raise csv.Error(f"{len(cells)} fields, but the header has {len(names)}")
                         if any(cells) and list(map(_column_name, cells)) != names:

@@ -38,7 +38,7 @@ SAVED = {
     "decomposed accent": lambda name, text: (name.replace("é", "e\u0301"), text),
     "semicolons and a title": lambda name, text: (
         name,
-        "Labels\n" + text.replace(",", ";") if name.endswith("csv") else text,
+        "Labels\n" + text.replace(",", ";").replace(";50;", ";50,0;") if name.endswith("csv") else text,
     ),
 }
 

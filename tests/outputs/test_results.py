@@ -64,7 +64,7 @@ def test_each_layer_has_its_crs_and_the_same_shapes(cli, scenes):
         assert layer.geometry.exterior.is_ccw.all()
     with closing(sqlite3.connect("out.gpkg")) as database:
         [(style,)] = database.execute(
-            "select styleQML from layer_styles where useAsDefault and f_table_name = 'aircraft'"
+            "select styleQML from layer_styles where useAsDefault and f_table_name = 'aircraft' order by update_time"
         )
     assert etree.fromstring(style).find(".//layer[@class='GeometryGenerator']") is not None
 

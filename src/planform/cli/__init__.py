@@ -1,5 +1,6 @@
 """The `planform` command. Each command imports what it needs when it runs, which keeps start-up short."""
 
+import io
 import logging
 import sys
 from typing import Annotated
@@ -45,6 +46,8 @@ class _Messages(logging.Handler):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name must not crash a terminal that cannot show it.
     logger = logging.getLogger("planform")
     logger.handlers, logger.propagate = [_Messages()], False
     logger.setLevel(logging.INFO)

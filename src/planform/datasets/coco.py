@@ -44,7 +44,9 @@ def read_coco(folder: Folder, documents: dict[Path, Any]) -> Dataset:
     image_ids, category_ids = {}, dict[Any, str]()
     for file, document in documents.items():
         with folder.reading(file):
-            names = {category["id"]: str(category["name"]) for category in document["categories"]}
+            names = {category["id"]: str(category["name"] or "").strip() for category in document["categories"]}
+            if not all(names.values()):
+                raise ValueError("a category has no name")
             known, labels = {image["id"] for image in document["images"]}, defaultdict(list)
             for index, annotation in enumerate(document["annotations"], 1):
                 with folder.reading(file, f" annotation {index}"):

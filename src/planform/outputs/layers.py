@@ -43,6 +43,7 @@ def write_geopackage(results: Sequence[Detections], columns: Columns, path: Path
     style = files(__package__).joinpath("noses.qml").read_text(encoding="utf-8")
     row = {"f_table_catalog": "", "f_table_schema": "", "f_table_name": LAYER, "f_geometry_column": "geom"}
     row |= {"styleName": "noses", "styleQML": style, "styleSLD": "", "description": "", "owner": "", "ui": ""}
+    row |= {"update_time": ""}  # QGIS sorts by this, and finds no style without it.
     values = [np.array([text], object) for text in row.values()]
     raw.write(path, None, [*values, np.array([True])], [*row, "useAsDefault"], layer="layer_styles", driver="GPKG")
 

@@ -10,7 +10,7 @@ def recolour(pixels: Tensor, overhead: bool) -> Tensor:
     count = len(pixels)
 
     def uniform(low: float, high: float, channels: int = 1) -> Tensor:
-        return torch.empty(count, 1, 1, channels, device=pixels.device).uniform_(low, high)
+        return torch.empty(count, channels, 1, 1, device=pixels.device).uniform_(low, high)
 
     strength = (uniform(0, 1) > 0.2) * (1.0 if overhead else 0.5)
 
@@ -27,11 +27,13 @@ def recolour(pixels: Tensor, overhead: bool) -> Tensor:
         negative = uniform(0, 1) < 0.07 * strength
         gain, lift = torch.where(negative, -gain, gain), torch.where(negative, lift + gain, lift)
 
-    light = pixels.float()
-    light = light.mean(3, keepdim=True).lerp(light, saturation).clamp_(0, 255).div_(255).pow_(gamma)
-    light = torch.addcmul(lift * 255, light, gain * 255)
+    light = pixels.permute(0, 3, 1, 2).contiguous().float()  # In planes, since a CPU is slow over runs of three.
+    light.lerp_(light.mean(1, keepdim=True), 1 - saturation).clamp_(1e-3, 255).div_(255).log_().mul_(gamma).exp_()
+    light.mul_(gain * 255).add_(lift * 255)
     some = light[::3]
-    soft = functional.avg_pool2d(some.permute(0, 3, 1, 2), 3, 1, 1, count_include_pad=False).permute(0, 2, 3, 1)
+    rows = functional.pad(some, (1, 1, 1, 1), "replicate")
+    rows = rows[:, :, :-2] + rows[:, :, 1:-1] + rows[:, :, 2:]
+    soft = (rows[..., :-2] + rows[..., 1:-1]).add_(rows[..., 2:]).div_(9)
     some.lerp_(soft, uniform(-1, 1.2)[::3].clamp(max=1))  # Below 0 this sharpens.
     light[1::4] += torch.randn_like(light[1::4]) * (uniform(0, 3) ** 2 * gain.abs())[1::4]
-    return light.clamp_(0, 255)
+    return light.clamp_(0, 255).permute(0, 2, 3, 1).contiguous()

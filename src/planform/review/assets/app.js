@@ -10,7 +10,7 @@ const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], Arrow
 
 class App {
   constructor(data) {
-    Object.assign(this, { data, editable: !data.comparison, scene: 0, chosenId: null, filters: {}, shown: [], adding: false });
+    Object.assign(this, { data, editable: !data.comparison, scene: 0, chosenId: null, filters: {}, shown: [], drawn: [], adding: false });
     this.camera = { x: 0, y: 0, scale: 1 };
     this.store = new Store(data, () => this.refresh());
     this.gallery = new Gallery(this, byId("gallery"));
@@ -54,7 +54,8 @@ class App {
       small: (item) => boxSize(item.box), heading: (item) => item.box[4], scene: (item) => item.scene,
     }[byId("sort").value];
     const rank = (item) => CHANGE_ORDER.indexOf(item.change);
-    this.shown = store.items.filter(wanted).sort((a, b) => rank(a) - rank(b) || key(a) - key(b));
+    this.drawn = store.items.filter(wanted);
+    this.shown = this.drawn.filter(once).sort((a, b) => rank(a) - rank(b) || key(a) - key(b));
     this.showCounts(store.items.filter((item) => store.counted(item) && once(item)));
     byId("shown").textContent = `${this.shown.length.toLocaleString("en")} shown`;
     byId("threshold-value").value = store.state.threshold.toFixed(2);

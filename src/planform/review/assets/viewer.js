@@ -21,7 +21,7 @@ class Viewer {
   }
 
   get visible() {
-    return this.app.shown.filter((item) => this.scenes.includes(item.scene));
+    return this.app.drawn.filter((item) => this.scenes.includes(item.scene));
   }
 
   pointAt(event) {
