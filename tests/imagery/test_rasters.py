@@ -302,3 +302,5 @@ def test_an_area_from_a_vector_file(tmp_path, detector, suffix):
     everything[:2].to_geopandas()[["geometry"]].to_crs(3857).to_file(tmp_path / f"area{suffix}")
     assert_same_aircraft(detector.detect(path, aoi=tmp_path / f"area{suffix}").boxes, everything[:2].boxes)
     assert len(detector.detect(path, aoi=(-70, 10, -69, 11))) == 0
+    x, y = UTM["transform"] * everything.boxes[0, :2]
+    assert_same_aircraft(detector.detect(path, aoi=(x - 5, y - 5, x + 5, y + 5)).boxes, everything[:1].boxes)

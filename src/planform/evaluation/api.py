@@ -11,7 +11,7 @@ from planform.datasets import Dataset, Sample, read_dataset
 from planform.datasets.sample import ClassChoice, parse_classes, renamed_class
 from planform.detection.detections import Detections
 from planform.detection.detector import DEFAULT_SCORE, Detector
-from planform.errors import PlanformError
+from planform.errors import PlanformError, require_extra
 from planform.evaluation.matching import RULES, Match
 from planform.evaluation.matching import match as match_detections
 from planform.evaluation.metrics import Evaluation, Figures
@@ -40,6 +40,8 @@ def _names_in_common(dataset: Dataset, offered: Sequence[str], chosen: dict[str,
     """What each class of the detections is called in the labels, by its name in lower case."""
     labelled = {name.casefold(): name for name in dataset.classes}
     if len(offered) == 1 == len(labelled):
+        if offered[0].casefold() not in labelled:
+            log.warning(f"{dataset.root}: taking its one class, {min(labelled.values())}, to be {offered[0]}")
         return {offered[0].casefold(): next(iter(labelled.values()))}
     names = {
         name.casefold(): labelled.get(name.casefold()) or renamed_class(name, chosen or {"*": name}) for name in offered
@@ -70,6 +72,8 @@ def evaluate(
         raise PlanformError("give a model or results, not both")
     if match not in RULES:
         raise PlanformError(f"the match must be one of {', '.join(RULES)}, not '{match}'")
+    if plots is not None:
+        require_extra("matplotlib", "plots")
     whole = read_dataset(data)
     if not split and len(whole.splits) > 1:
         log.warning(f"{data}: scoring all its splits together ({', '.join(whole.splits)}); --split picks one")

@@ -7,14 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from planform.errors import require_extra
 from planform.evaluation.metrics import Evaluation, precision_and_recall
 from planform.files import atomic
 
 
 @contextmanager
 def _chart(path: Path, panels: int = 1) -> Iterator[Any]:
-    require_extra("matplotlib", "plots")
     import matplotlib
     from matplotlib.figure import Figure
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ _CONTEXT = 192  # Working pixels read round the area, for the aircraft on its ed
 
 @dataclass(frozen=True)
 class Area:
-    shape: Any  # Longitude and latitude; a box is in pixels for a picture with no georeference.
+    shape: Any  # Longitude and latitude; a box may also be in a scene's map units, or a plain picture's pixels.
     from_file: bool
 
 
@@ -73,10 +74,12 @@ def restricted(scene: Scene, area: Area | None) -> Scene:
         return scene
     info, shape = scene.info, area.shape
     if info.georeference:
-        if shape.bounds[1] < -90 or shape.bounds[3] > 90:
-            raise PlanformError(
-                f"{info.source}: is georeferenced, so the area must be in degrees of longitude and latitude"
-            )
+        if shape.bounds[1] < -90 or shape.bounds[3] > 90:  # Not degrees, so the scene's own map units.
+            from planform.imagery.ground import LONLAT, reproject
+
+            shape = shapely.transform(shape, partial(reproject, source=info.georeference.crs, target=LONLAT))
+            if not (np.abs(shapely.get_coordinates(shape)) <= (360, 90)).all():
+                raise PlanformError(f"{info.source}: the area is neither in degrees nor in this scene's CRS")
         shape = info.georeference.shape_to_pixels(shape, info.width, info.height)
     elif area.from_file:
         raise PlanformError(f"{info.source}: has no georeference, so an area from a file cannot be placed on it")
