@@ -69,6 +69,7 @@ def detect(folder, pixels):
 
 
 if __name__ == "__main__":
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)  # It warns of every GeoTIFF tag.
     print("x y length span heading score")
     for box, score in zip(*detect(Path(sys.argv[1]), cv2.imread(sys.argv[2], cv2.IMREAD_COLOR_RGB)), strict=True):
         if score >= 0.5:

@@ -289,10 +289,10 @@ def test_a_small_area_of_a_served_cog_costs_few_bytes(tmp_path, cli, depth):
     to_lonlat = pyproj.Transformer.from_crs(UTM["crs"], 4326, always_xy=True)
     area = ",".join(map(str, to_lonlat.transform_bounds(x - 8, y - 8, x + 8, y + 8)))
     with serving(tmp_path) as (address, sent):
-        cli("detect", f"{address}/a.tif?token=secret", "--aoi", area, "-o", "out.geojson")
+        cli("detect", f"{address}/a.tif?token=secret", "--aoi", area, "-o", "out.geojson", "--report", "out.html")
     assert sum(sent) < 0.05 * path.stat().st_size
     assert_same_aircraft(planform.load("out.geojson")[0].boxes, boxes[:1] + np.array([3072, 3072, 0, 0, 0]))
-    assert "secret" not in (tmp_path / "out.geojson").read_text()
+    assert "secret" not in (tmp_path / "out.geojson").read_text() + (tmp_path / "out.html").read_text()
 
 
 @pytest.mark.parametrize("suffix", [".geojson", ".gpkg", ".shp"])

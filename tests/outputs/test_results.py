@@ -139,11 +139,13 @@ def test_a_failure_leaves_the_earlier_output(cli, scenes, monkeypatch):
     assert not list(Path().glob(".*"))
 
 
-def test_the_plot_marks_each_nose(cli, scenes):
-    cli("detect", "plain.png", "--plot", "plot.png")
-    pixels, found = np.asarray(Image.open("plot.png")), planform.detect("plain.png")
+@pytest.mark.parametrize(("area", "left"), [("0,0,640,480", 0), ("300,0,640,480", 108)])
+def test_the_plot_marks_each_nose(cli, scenes, area, left):
+    cli("detect", "plain.png", "--plot", "plot.png", "--aoi", area)
+    pixels, found = np.asarray(Image.open("plot.png")), planform.detect("plain.png", aoi=area)
     noses = found.corners[:, :2].mean(1)
-    x, y = (noses + (noses - found.boxes[:, :2]) * 0.1).astype(int).T
+    x, y = (noses + (noses - found.boxes[:, :2]) * 0.1 - (left, 0)).astype(int).T
+    assert len(found)
     assert (pixels[y, x] == (255, 150, 0)).all()
 
 

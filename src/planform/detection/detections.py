@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from planform.arrays import Array, Floats
+from planform.arrays import Array, Floats, Pixels
 from planform.errors import PlanformError
 from planform.files import StrPath
 from planform.geometry.boxes import Knows, from_corners
+from planform.imagery.area import Restricted, seen_shape
 from planform.imagery.scene import Scene, SceneInfo
 from planform.imagery.sources import Reading, Source, open_scene
 
@@ -122,12 +123,22 @@ class Detections:
         return to_geopandas(self)
 
     def open_scene(self, working_gsd: float | None = None) -> Scene:
-        """The imagery again, to draw on."""
+        """The imagery that was searched, to draw on."""
         reading = Reading(self.scene.bands, self.scene.gsd, working_gsd)
         scene = open_scene(self.source if self.imagery is None else self.imagery, reading)
         if (scene.info.width, scene.info.height) != (self.scene.width, self.scene.height):
             raise PlanformError(f"{self.source}: is no longer the size that it was when it was searched")
-        return scene
+        return scene if self.scene.seen is None else Restricted(scene, seen_shape(self.scene))
+
+    def overview(self, longest: int) -> tuple[Pixels, Floats]:
+        """That imagery with at most `longest` px a side, and the map from those pixels to the source's."""
+        left, top, right, bottom = seen_shape(self.scene).bounds
+        shrink = max(right - left, bottom - top) / longest
+        # A coarser working resolution lets a large raster be read through its overviews.
+        with self.open_scene(self.scene.gsd * shrink if self.scene.gsd and shrink > 2 else None) as scene:
+            pixels, bounds = scene.overview(longest), scene.bounds
+        across, down = bounds.width / pixels.shape[1], bounds.height / pixels.shape[0]
+        return pixels, scene.to_source @ np.array([[across, 0, bounds.left], [0, down, bounds.top], [0, 0, 1]])
 
     def save(self, path: StrPath) -> None:
         from planform.outputs.results import save

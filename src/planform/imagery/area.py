@@ -83,18 +83,20 @@ def restricted(scene: Scene, area: Area | None) -> Scene:
         shape = info.georeference.shape_to_pixels(shape, info.width, info.height)
     elif area.from_file:
         raise PlanformError(f"{info.source}: has no georeference, so an area from a file cannot be placed on it")
-    return _Restricted(scene, shape)
+    if not shape.intersects(shapely.box(0, 0, info.width, info.height)):
+        log.warning(f"{info.source}: lies outside the area of interest")
+    return Restricted(scene, shape)
 
 
-class _Restricted(SceneView):
+class Restricted(SceneView):
+    """A scene of which only a shape, in source pixels, and its surroundings are read."""
+
     def __init__(self, whole: Scene, shape: Any) -> None:
         super().__init__(whole)
         shape = shape & shapely.box(0, 0, whole.info.width, whole.info.height)
         self._shape = shapely.transform(shape, lambda points: transform_points(points, inverse(whole.to_source)))
         self.bounds = Window(0, 0, 1, 1)
-        if shape.is_empty:
-            log.warning(f"{whole.info.source}: lies outside the area of interest")
-        else:
+        if not shape.is_empty:
             self.bounds = Window.around(shapely.get_coordinates(self._shape)).grown(_CONTEXT).within(whole.bounds)
         self.info = replace(whole.info, seen=rings_of(shape))
 

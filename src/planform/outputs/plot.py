@@ -21,9 +21,8 @@ def plot(detections: Detections, path: StrPath | None = None) -> Image.Image:
         if Path(path).suffix.lower() not in PICTURE_SUFFIXES:
             raise PlanformError(f"{path}: a plot must be a .png, .jpg or .webp file")
         require_not_input([Path(path)], [detections.source])
-    with detections.open_scene() as scene:
-        pixels = scene.overview(_LONGEST)
-    corners = transform_points(detections.corners, inverse(scene.to_source)) * pixels.shape[1] / scene.bounds.width
+    pixels, to_source = detections.overview(_LONGEST)
+    corners = transform_points(detections.corners, inverse(to_source))
     scale = max(max(pixels.shape) / 1400, 1)
     draw_boxes(pixels, corners, detections.knows, CYAN, round(scale + 0.4))
     # An oriented box says enough, unless there are classes to tell apart.

@@ -27,6 +27,7 @@ from planform.errors import PlanformError
 from planform.files import StrPath, write_text
 from planform.geometry.boxes import from_corners, inverse, transform_points
 from planform.imagery.pyramid import resize
+from planform.imagery.scene import Window
 from planform.machine import usable_cores
 from planform.outputs import fields
 from planform.outputs.results import check_output
@@ -83,8 +84,11 @@ def _scene_data(one: Detections, to_world: Floats, scenes: int, chip_side: int) 
         "height": info.height,
         "gsd": info.gsd,
         "acquired": info.acquired,
+        "extent": [0, 0, info.width, info.height],
+        "north": bool(info.georeference),
+        "toWorld": _matrix(to_world),
+        "aircraft": rows,
     }
-    data |= {"north": bool(info.georeference), "toWorld": _matrix(to_world), "aircraft": rows}
     try:
         scene = one.open_scene()
     except PlanformError as error:
@@ -92,22 +96,22 @@ def _scene_data(one: Detections, to_world: Floats, scenes: int, chip_side: int) 
         return data
     with scene:
         boxes = from_corners(transform_points(one.corners, inverse(scene.to_source)))
-        for index in np.lexsort(
-            (boxes[:, 0], boxes[:, 1] // 512)
-        ):  # In reading order, so that blocks are decoded once.
+        # In reading order, so that blocks are decoded once.
+        for index in np.lexsort((boxes[:, 0], boxes[:, 1] // 512)):
             chip, into_chip = cut_out(scene, boxes[index], chip_side, _CHIP_CONTEXT, boxes[index, 4])
             rows[index] |= {
                 "chip": _jpeg(chip, 78 if chip_side > 100 else 62),
                 "chipToWorld": _matrix(to_world, inverse(into_chip)),
             }
-        width, height = scene.bounds.width, scene.bounds.height
-        pixels = scene.overview(
-            int(min(max(width, height) * (_SCENE_PIXELS / scenes / (width * height)) ** 0.5, _LONGEST))
-        )
+    width, height = scene.bounds.width, scene.bounds.height
+    affordable = max(width, height) * (_SCENE_PIXELS / scenes / (width * height)) ** 0.5
+    pixels, to_source = one.overview(int(min(affordable, _LONGEST)))
+    size = pixels.shape[1::-1]
     while len(picture := _jpeg(pixels, 72)) > _SCENE_BYTES / scenes and min(pixels.shape[:2]) > 160:
         pixels = resize(pixels, int(pixels.shape[1] * 0.8), int(pixels.shape[0] * 0.8))
-    enlarge = np.eye(2, 3) * [[width / pixels.shape[1]], [height / pixels.shape[0]]]
-    return data | {"picture": picture, "pictureToWorld": _matrix(to_world, scene.to_source, enlarge)}
+    enlarge = np.eye(2, 3) * np.divide(size, pixels.shape[1::-1])[:, None]
+    data["extent"] = Window.around(transform_points(Window(0, 0, *size).corners, to_source))
+    return data | {"picture": picture, "pictureToWorld": _matrix(to_world, to_source, enlarge)}
 
 
 def _scenes_data(results: Sequence[Detections], to_world: Sequence[Floats], path: Path) -> list[dict[str, Any]]:

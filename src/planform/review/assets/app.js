@@ -137,8 +137,8 @@ class App {
 
   fit() {
     const points = this.viewers.flatMap((viewer) => viewer.scenes).flatMap((index) => {
-      const { width, height, toWorld } = this.data.scenes[index];
-      return [[0, 0], [width, 0], [0, height], [width, height]].map((point) => mapped(new DOMMatrix(toWorld), point));
+      const { extent: [x0, y0, x1, y1], toWorld } = this.data.scenes[index];
+      return [[x0, y0], [x1, y0], [x0, y1], [x1, y1]].map((point) => mapped(new DOMMatrix(toWorld), point));
     });
     const [[left, right], [top, bottom]] = [0, 1].map((axis) => [Math.min, Math.max].map((pick) => pick(...points.map((point) => point[axis]))));
     const { clientWidth, clientHeight } = this.viewers[0].canvas;
