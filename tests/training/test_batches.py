@@ -6,13 +6,15 @@ from support import dota_line
 from planform import Knows
 from planform.datasets import read_dataset
 from planform.geometry import codes
-from planform.geometry.boxes import is_upright, to_corners
+from planform.geometry.boxes import is_upright, to_corners, to_upright
 from planform.training import completion
 from planform.training.calibration import fit_logistic
 from planform.training.cascade_batches import ChipSampler, scout_batch
 from planform.training.crops import Cropper
 from planform.training.photographs import photograph_views
-from planform.training.store import Store
+from planform.training.roles import role_batches
+from planform.training.scenery import Clearings, made_scene
+from planform.training.store import Objects, Store
 
 BOX = [2040, 150, 80, 60, 90]  # Across two of the store's tiles, with its nose to the right.
 
@@ -58,8 +60,53 @@ def test_chip_targets_stay_on_their_pixels(store, monkeypatch):
     assert seen.count([0, 0, 1, 1]) == len(seen) - seen.count(None) > 40
 
 
+def test_stretched_chips_state_the_size_that_they_show(store, monkeypatch):
+    monkeypatch.setattr("planform.training.cascade_batches._cut_off", lambda *arguments: True)
+    batch = ChipSampler(store, np.ones(1), np.array([[0, 100, 100, 50, 0.0]]), np.ones(1))(
+        np.random.default_rng(0), 200
+    )
+    boxes, shown = codes.decode(batch.codes, np.tile([49, 49, 70, 0.0], (200, 1))), batch.pixels.sum(3) > 190
+    whole = np.flatnonzero((batch.class_ids == 0) & (np.abs(to_corners(boxes) - 49) < 47).all((1, 2)))
+    assert np.ptp(boxes[whole, 2] / boxes[whole, 3]) > 0.4
+    for index in whole:
+        spreads = np.sqrt(12 * np.linalg.eigvalsh(np.cov(np.nonzero(shown[index]))))
+        assert spreads == pytest.approx(np.sort(boxes[index, 2:4]), rel=0.06)
+
+
+def test_made_scenes_label_every_aircraft_and_nothing_else(store):
+    store.objects = store.objects._replace(boxes=to_upright(store.objects.boxes))
+    clearings, rng, counts = Clearings(store, 0, seed=0), np.random.default_rng(0), []
+    for _ in range(40):
+        pixels, objects = made_scene(store, clearings, rng, 256)
+        coloured = np.ptp(pixels, axis=2) > 60
+        assert coloured[tuple(objects.boxes[:, [1, 0]].astype(int).T)].all()
+        for (left, top), _, (right, bottom), _ in (
+            to_corners(objects.boxes + np.array([0, 0, 4, 4, 0])).clip(0).astype(int)
+        ):
+            coloured[top:bottom, left:right] = False
+        assert not coloured.any()
+        counts.append(len(objects.boxes))
+    assert min(counts) == 0
+    assert max(counts) >= 4
+
+
+def test_scenery_has_every_role_alike(store):
+    store.objects = store.objects._replace(boxes=to_upright(store.objects.boxes))
+    batch = role_batches(store, 2, 100, seed=0)(np.random.default_rng(0))
+    coloured, scenery = (np.ptp(batch.pixels, axis=3) > 60).mean((1, 2)), (batch.shares == 0.5).all(1)
+    assert 3 < scenery.sum() < 20
+    assert coloured[scenery].max() < 0.2 < coloured[~scenery].min()
+
+
+def test_pictures_that_aircraft_fill_give_no_scenery(store):
+    store.objects = store.objects._replace(boxes=np.array([[1200, 150, 300, 2400, 0.0]]))
+    assert not Clearings(store, 0.15, seed=0).exist
+    assert (role_batches(store, 2, 20, seed=0)(np.random.default_rng(0)).shares == [1, 0]).all()
+
+
 def test_photograph_labels_stay_on_their_pixels(store):
-    pixels, objects = photograph_views(store, np.random.default_rng(0), 40, 512)
+    pixels, parts = photograph_views(store, np.random.default_rng(0), 40, 512)
+    objects = Objects.joined(parts)
     x, y = objects.keep(objects.trust > 0).boxes[:, :2].astype(int).T
     assert np.mean(pixels[objects.pictures[objects.trust > 0], y, x].max(1) > 80) > 0.9
 

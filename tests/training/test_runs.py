@@ -15,6 +15,7 @@ from planform import Detector, Knows, PlanformError
 from planform.detection.model_file import load_model
 from planform.training.checkpoint import load_checkpoint
 from planform.training.data import load_data
+from planform.training.loop import CHECKPOINT
 from planform.training.settings import resolve
 
 QUICK = {"batch": 4, "side": 128, "device": "cpu"}
@@ -53,6 +54,42 @@ def test_export_keeps_the_boxes(two_class_run, cli):
     pixels = apron(size_range=(45, 70))[0]
     assert_same_aircraft(Detector("run.planform").detect(pixels).boxes, Detector(two_class_run).detect(pixels).boxes)
     assert "already exists" in cli("export", two_class_run, status=1).err
+
+
+def test_a_compact_model_is_small_and_finds_the_same(two_class_run, cli):
+    cli("export", two_class_run, "--compact", "--no-int8")
+    assert Path("run.planform").stat().st_size < (two_class_run / "model.planform").stat().st_size / 2
+    assert [load_model(model).manifest.format for model in (two_class_run, "run.planform")] == [1, 2]
+    pixels = apron(size_range=(45, 70))[0]
+    assert_same_aircraft(Detector("run.planform").detect(pixels).boxes, Detector(two_class_run).detect(pixels).boxes)
+
+
+def changed_weights(before, after):
+    old, new = load_model(before).weights(), load_model(after).weights()
+    return {name for name in old.keys() & new.keys() if not np.array_equal(old[name], new[name])}
+
+
+def test_a_share_of_nothing_leaves_the_scout_as_it_is(two_class_run, data, tmp_path):
+    run = planform.train(data, tmp_path / "run", start=two_class_run, finder_share=0, steps=3, **QUICK)
+    assert {name.split(".")[0] for name in changed_weights(two_class_run, run)} == {"inspector"}
+
+
+def test_frozen_blocks_keep_their_weights_and_statistics(data, tmp_path):
+    first = planform.train(data, tmp_path / "a", model="efficientdet", pretrained=False, steps=1, **QUICK)
+    second = planform.train(data, tmp_path / "b", start=first, frozen=4, steps=2, **QUICK)
+    in_backbone = {name.split("backbone.")[1][:8] for name in changed_weights(first, second) if "backbone." in name}
+    assert in_backbone == {"blocks.5", "blocks.6"}
+
+
+def test_an_adviser_is_added_to_a_model_that_had_none(data, tmp_path):
+    small = {"model": "photo", "roles": "test_efficientnet", "teacher": "test_resnet", "pretrained": False}
+    first = planform.train(data, tmp_path / "a", steps=4, **small, **QUICK)
+    second = planform.train(
+        data, tmp_path / "b", start=first, adviser="test_resnet", pretrained=False, steps=4, **QUICK
+    )
+    stages = [{row["stage"] for row in load_checkpoint(run / CHECKPOINT)[0].history} for run in (first, second)]
+    assert stages == [{"detector", "teacher", "roles"}, {"detector", "roles", "adviser"}]
+    assert load_model(second).graphs.keys() == {"detector", "roles", "adviser"}
 
 
 def test_the_cascade_runs_in_stock_onnx_runtime(cli, detector):
@@ -168,6 +205,8 @@ def test_ablation_writes_the_papers_table(tmp_path, cli, table, options, rows):
         (["--backbone", "resnet50"], "takes no backbone"),
         (["--from", "overhead", "--model", "retinanet"], "cannot start a run"),
         (["--model", "retinanet", "--backbone", "nonesuch"], "no backbone called"),
+        (["--finder-share", 0], "only a model that is fine-tuned"),
+        (["--model", "efficientdet", "--frozen", 2], "must be 3, 4 or 5"),
         (["--device", "cuda:99"], "no device"),
     ],
 )

@@ -34,6 +34,9 @@ def train(
     ] = None,
     steps: Steps = None,
     minutes: Minutes = None,
+    finder_share: Annotated[
+        float | None, Option(help="The budget's share for the scout, or photo's detector; 0 leaves it as it is.")
+    ] = None,
     classes: ClassesOption = None,
     split: Annotated[str | None, Option(help="Train on this split, such as trainval.")] = None,
     noses: Annotated[
@@ -48,8 +51,10 @@ def train(
     width: Annotated[int | None, Option(help="Channels of the feature pyramid and heads.")] = None,
     size: Size = None,
     fusion: Annotated[int | None, Option(help="TransEffiDet's fusion variant, 1 to 8; 8 is the paper's.")] = None,
+    adviser: Annotated[str | None, Option(help="A timm network for photo to ask when a role is unclear.")] = None,
     teacher: Annotated[str | None, Option(help="A timm network for photo's role classifier to learn from.")] = None,
     pretrained: Pretrained = None,
+    frozen: Annotated[int | None, Option(help="Keep the backbone's weights up to level 3, 4 or 5, for speed.")] = None,
     seed: Seed = None,
     device: Device = None,
     workers: Annotated[int | None, Option(min=1, help="Processes that cut crops for a GPU.")] = None,
@@ -71,9 +76,10 @@ def export(
         Path | None, Option(help="Calibrate on these labels instead of the run's validation pictures.")
     ] = None,
     int8: Annotated[bool, Option(help="Make a cascade int8 if that holds its accuracy.")] = True,
+    compact: Annotated[bool, Option(help="Round the weights, for a file of less than half the size.")] = False,
 ) -> None:
     """Write a trained model for others to use."""
-    tell(f"exported: {planform.export(run, output, format=format, data=data, int8=int8)}")
+    tell(f"exported: {planform.export(run, output, format=format, data=data, int8=int8, compact=compact)}")
 
 
 def ablate(

@@ -4,6 +4,7 @@ import numpy as np
 
 from planform.arrays import Floats, Pixels
 from planform.detection.finder import Found, Runtime, even_cores, is_blank, logit, origin_shift, sigmoid
+from planform.detection.model_file import Manifest
 from planform.geometry.boxes import from_corners, sizes, to_corners
 from planform.imagery.pyramid import pad_to_multiple, resize
 from planform.imagery.scene import Scene, Window
@@ -12,6 +13,8 @@ ROLE_CHIP = 224
 ROLE_CONTEXT = 1.15
 MOST_IN_A_PHOTOGRAPH = 100
 _DISTANT, _WORTH_A_CLOSER_LOOK, _MOST_CLOSER_LOOKS = 0.2, -2.0, 12  # A share of each side, a logit, a count.
+_MOST_WEAK = 6  # Boxes not worth a closer look are named only until a picture has this many.
+_WORTH_ADVICE, _SURE_ROLE = -0.85, 0.85  # The adviser is slow, so it sees only likely aircraft of unclear role.
 _CORE, _MARGIN = 1280, 256
 
 
@@ -59,8 +62,9 @@ class WholePicture:
 
     overlap = 0.5
 
-    def __init__(self, runtime: Runtime, side: int, has_roles: bool) -> None:
-        self._runtime, self._side, self._has_roles = runtime, side, has_roles
+    def __init__(self, runtime: Runtime, manifest: Manifest) -> None:
+        self._runtime, self._side = runtime, manifest.input_side or 0
+        self._architecture, self._role_power = manifest.architecture, manifest.role_power
 
     def cores(self, scene: Scene) -> list[Window]:
         return scene.in_reading_order([scene.bounds])
@@ -77,9 +81,11 @@ class WholePicture:
             if len(closer.boxes):
                 found.boxes[index], found.logits[index], found.class_ids[index] = (part[0] for part in closer)
         found = found.keep(found.logits >= least_logit)
-        if self._has_roles and len(found.boxes):
-            roles = self._roles(pixels, found.boxes)
-            found = Found(found.boxes, logit(sigmoid(found.logits) * roles.max(1)), roles.argmax(1))
+        if self._architecture.roles and len(found.boxes):
+            found = found.keep((found.logits > _WORTH_A_CLOSER_LOOK) | (np.arange(len(found.boxes)) < _MOST_WEAK))
+            roles = self._roles(pixels, found)
+            chances = sigmoid(found.logits) * roles.max(1) ** self._role_power
+            found = Found(found.boxes, logit(chances), roles.argmax(1))
         found = found._replace(boxes=_placed(found.boxes, whole.width, whole.height, core))
         return found.keep(found.logits >= least_logit)
 
@@ -89,12 +95,22 @@ class WholePicture:
         found = found._replace(boxes=_placed(found.boxes, self._side, self._side, window))
         return found.keep(found.boxes[:, 2:4].min(1) > 0)
 
-    def _roles(self, pixels: Pixels, boxes: Floats) -> Floats:
+    def _roles(self, pixels: Pixels, found: Found) -> Floats:
         """Each class's probability, from the box stretched to a square."""
         bounds = Window(0, 0, pixels.shape[1], pixels.shape[0])
-        windows = map(Window.around, to_corners(boxes * [1, 1, ROLE_CONTEXT, ROLE_CONTEXT, 1]))
-        chips = [resize(pixels[window.grown(1).within(bounds).slices], ROLE_CHIP, ROLE_CHIP) for window in windows]
-        logits = np.concatenate(
-            [self._runtime.run("roles", np.stack(chips[start : start + 16]))[0] for start in range(0, len(chips), 16)]
+        windows = map(Window.around, to_corners(found.boxes * [1, 1, ROLE_CONTEXT, ROLE_CONTEXT, 1]))
+        chips = np.stack(
+            [resize(pixels[each.grown(1).within(bounds).slices], ROLE_CHIP, ROLE_CHIP) for each in windows]
         )
-        return np.asarray(np.exp(logits - np.logaddexp.reduce(logits, 1, keepdims=True)))
+        logits = self._name("roles", chips)
+        unclear = (found.logits > _WORTH_ADVICE) & (_softmax(logits).max(1) < _SURE_ROLE)
+        if self._architecture.adviser and unclear.any():
+            logits[unclear] = (logits[unclear] + self._name("adviser", chips[unclear])) / 2
+        return _softmax(logits)
+
+    def _name(self, graph: str, chips: Pixels) -> Floats:
+        return np.concatenate([self._runtime.run(graph, chips[at : at + 16])[0] for at in range(0, len(chips), 16)])
+
+
+def _softmax(logits: Floats) -> Floats:
+    return np.asarray(np.exp(logits - np.logaddexp.reduce(logits, 1, keepdims=True)))

@@ -165,7 +165,7 @@ def _finder(manifest: Manifest, runtime: Runtime) -> Finder:
         return Cascade(runtime, manifest.knows)
     if manifest.architecture.kind == "windowed":
         return Windowed(runtime)
-    return WholePicture(runtime, manifest.input_side or 0, manifest.architecture.roles is not None)
+    return WholePicture(runtime, manifest)
 
 
 def _runtime(model: Model, device: str) -> Runtime:

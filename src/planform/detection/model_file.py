@@ -17,7 +17,8 @@ from planform.errors import PlanformError, first_line
 from planform.files import StrPath, atomic
 from planform.geometry.boxes import Knows
 
-FORMAT = 1
+FORMAT = 2  # Only compact models and those that name roles need it; the others are written as 1.
+ROW_STEPS = ":steps"  # A compact matrix holds whole numbers of steps, and each row's step is under this suffix.
 MODEL_IN_RUN = "model.planform"
 WORKING_GSD = 0.3  # Metres a pixel, at which aircraft are 27 to 270 px.
 MAX_MODEL_BYTES = 2**31
@@ -35,6 +36,7 @@ class Architecture:
     size: str | None = None  # EfficientDet's d0, d1 ...
     fusion: int | None = None  # TransEffiDet's model number.
     roles: str | None = None  # The backbone of a classifier that names each aircraft from its own chip.
+    adviser: str | None = None  # The backbone of a slower classifier, which is asked where that one is unsure.
 
     @property
     def kind(self) -> Kind:
@@ -49,10 +51,15 @@ class Manifest:
     working_gsd: float | None = None
     input_side: int | None = None  # Of a whole-picture model.
     calibration: tuple[float, float] = (1.0, 0.0)  # score = sigmoid(slope * logit + bias)
+    role_power: float = 1.0  # How much the likeliest role's chance counts in a score.
+    format: int = 1
 
     def to_json(self) -> str:
         knows = [level.name.lower() for level in self.knows]
-        return json.dumps({"format": FORMAT, "kind": self.architecture.kind, **asdict(self), "knows": knows}, indent=2)
+        fields = {"format": self.format, "kind": self.architecture.kind, **asdict(self), "knows": knows}
+        if self.format == 1:
+            del fields["architecture"]["adviser"], fields["role_power"]
+        return json.dumps(fields, indent=2)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
@@ -67,6 +74,8 @@ class Manifest:
             fields["working_gsd"],
             fields["input_side"],
             (slope, bias),
+            fields.get("role_power", 1.0),
+            fields["format"],
         )
 
 
@@ -79,7 +88,10 @@ class Model:
     def weights(self) -> dict[str, Array]:
         from safetensors.numpy import load
 
-        return load(self.packed_weights)
+        weights = load(self.packed_weights)
+        for name in [name for name in weights if name.endswith(ROW_STEPS)]:
+            weights[name.removesuffix(ROW_STEPS)] = weights[name.removesuffix(ROW_STEPS)] * weights.pop(name)
+        return weights
 
     @cached_property
     def digest(self) -> str:
@@ -89,9 +101,10 @@ class Model:
     def save(self, path: Path) -> None:
         members = {"manifest.json": self.manifest.to_json().encode(), "weights.safetensors": self.packed_weights}
         members |= {f"{name}.onnx": graph for name, graph in self.graphs.items()}
+        packing = zipfile.ZIP_DEFLATED if self.manifest.format > 1 else zipfile.ZIP_STORED
         with atomic(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
             for name, content in members.items():
-                archive.writestr(zipfile.ZipInfo(name), content)
+                archive.writestr(zipfile.ZipInfo(name), content, packing)
 
 
 def model_path(name: StrPath) -> Path:

@@ -58,7 +58,7 @@ def focal_loss(logits: Tensor, present: bool) -> Tensor:
     return (_ALPHA if present else 1 - _ALPHA) * wrong.sigmoid() ** _GAMMA * functional.softplus(wrong)
 
 
-def anchored_loss(detector: nn.Module, batch: BoxBatch) -> dict[str, Tensor]:
+def anchored_loss(detector: nn.Module, batch: BoxBatch, class_weight: float = 1) -> dict[str, Tensor]:
     assert isinstance(detector, AnchoredDetector)
     logits, deltas, level_sizes = detector.heads(batch.pixels)
     anchors = detector.grid.boxes(level_sizes, logits.device)
@@ -74,4 +74,4 @@ def anchored_loss(detector: nn.Module, batch: BoxBatch) -> dict[str, Tensor]:
     classes = (focal_loss(logits, False) * background).sum() + focal_loss(logits[matched, class_ids], True).sum()
     targets = encode(batch.boxes[labels], anchors[matched % len(anchors)])[:, : deltas.shape[1]]
     misfit = functional.smooth_l1_loss(deltas[matched], targets, reduction="sum", beta=1 / 9)
-    return {"class": classes / count, "box": misfit / (4 * count)}
+    return {"class": class_weight * classes / count, "box": misfit / (4 * count)}

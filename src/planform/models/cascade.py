@@ -11,6 +11,7 @@ from torch.nn import functional
 from planform.geometry.codes import CODE_SIZE
 
 _MIDDLE = 128.0
+_SUREST, _DOUBT_PER_ERROR = 11, 45  # Logits.
 
 
 def _conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, padding: int | None = None) -> nn.Sequential:
@@ -138,7 +139,14 @@ def inspector_loss(inspector: nn.Module, batch: ChipBatch) -> dict[str, Tensor]:
     present = (batch.class_ids >= 0).float()
     objects = present.sum().clamp(min=1)
     misfit = functional.smooth_l1_loss(codes, batch.codes, reduction="none", beta=0.02)
+    # Among sure aircraft, the logit says how well the box is likely to fit.
+    error = ((codes - batch.codes).detach()[:, :4].abs() * codes.new_tensor([0.4, 0.4, 1, 1])).sum(1)
+    measured = (batch.code_weight[:, 2] > 0.5) & (logits[:, 0] > 2)
+    sureness = functional.smooth_l1_loss(
+        logits[:, 0], (_SUREST - _DOUBT_PER_ERROR * error).clamp(min=3), reduction="none"
+    )
     return {
+        "fit": 0.02 * (sureness * measured).sum() / objects,
         # A little smoothing keeps wrong labels from being learnt by heart.
         "presence": 4 * functional.binary_cross_entropy_with_logits(logits[:, 0], present * 0.998 + 0.001),
         "box": (misfit * batch.code_weight).sum() / objects,

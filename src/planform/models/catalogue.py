@@ -27,8 +27,9 @@ def build(architecture: Architecture, classes: int, pretrained: bool = False) ->
         networks = {
             "detector": efficientdet(1 if architecture.roles else classes, size, architecture.fusion, pretrained)
         }
-        if architecture.roles:
-            networks["roles"] = role_classifier(classes, architecture.roles, pretrained, ROLE_CHIP)
+        for graph, classifier in (("roles", architecture.roles), ("adviser", architecture.adviser)):
+            if classifier:
+                networks[graph] = role_classifier(classes, classifier, pretrained, ROLE_CHIP)
     return nn.ModuleDict(networks).to(memory_format=torch.channels_last)
 
 
@@ -38,10 +39,14 @@ def pack_weights(networks: nn.Module) -> bytes:
     return safetensors.torch.save({name: value.cpu().contiguous() for name, value in state.items()})
 
 
+def state_of(model: Model) -> dict[str, torch.Tensor]:
+    return {name: torch.from_numpy(value) for name, value in model.weights().items()}
+
+
 def networks_of(model: Model) -> nn.ModuleDict:
     networks = build(model.manifest.architecture, len(model.manifest.classes))
     try:
-        networks.load_state_dict(safetensors.torch.load(model.packed_weights))
+        networks.load_state_dict(state_of(model))
     except (RuntimeError, safetensors.SafetensorError) as error:
         raise PlanformError(f"the model's weights do not fit its manifest: {first_line(error)}") from None
     return networks.eval()

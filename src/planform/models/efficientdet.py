@@ -30,10 +30,14 @@ SIZES = {
 }
 
 
+@torch.no_grad()
 def _separable(inputs: int, outputs: int, bias: bool = False) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(inputs, inputs, 3, padding=1, groups=inputs, bias=False), nn.Conv2d(inputs, outputs, 1, bias=bias)
-    )
+    """It starts near the identity: a dozen random ones in a row would scramble what the backbone knows of classes."""
+    spatial = nn.Conv2d(inputs, inputs, 3, padding=1, groups=inputs, bias=False)
+    mixing = nn.Conv2d(inputs, outputs, 1, bias=bias)
+    spatial.weight.mul_(0.2)[:, 0, 1, 1] += 1
+    mixing.weight.mul_(0.2)[:, :, 0, 0] += torch.eye(outputs, inputs)
+    return nn.Sequential(spatial, mixing)
 
 
 def _downsample(level: Tensor) -> Tensor:
@@ -113,12 +117,17 @@ def _net(size: Size, per_anchor: int) -> Head:
 def efficientdet(classes: int, size: Size, fusion: int | None, pretrained: bool) -> AnchoredDetector:
     backbone, channels = feature_backbone(size.backbone, pretrained)
     before_p6 = FusedTransformer(channels[-1], FUSIONS[fusion]) if fusion else nn.Identity()
-    return AnchoredDetector(BiFpn(backbone, channels, before_p6, size), _net(size, classes), _net(size, 4), ANCHORS)
+    class_net = _net(size, classes)
+    detector = AnchoredDetector(BiFpn(backbone, channels, before_p6, size), class_net, _net(size, 4), ANCHORS)
+    # A cell's anchors start with one idea of each class, so that what one of them learns serves all nine.
+    last = class_net.last.get_parameter("1.weight")
+    last.detach().copy_(0.1 * torch.randn_like(last[:classes]).repeat(ANCHORS.per_cell, 1, 1, 1))
+    return detector
 
 
 def role_classifier(classes: int, backbone: str, pretrained: bool, side: int) -> nn.Module:
     """[N, side, side, 3] to class logits."""
-    options = {"img_size": side} if backbone.startswith("vit") else {"drop_rate": 0.2}
+    options = {"img_size": side, "patch_drop_rate": 0.4} if backbone.startswith("vit") else {"drop_rate": 0.2}
     return nn.Sequential(
         Normalise(), timm_network(backbone, pretrained, num_classes=classes, drop_path_rate=0.1, **options)
     )

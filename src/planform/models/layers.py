@@ -40,5 +40,14 @@ def feature_backbone(name: str, pretrained: bool) -> tuple[nn.Module, list[int]]
     return backbone, backbone.feature_info.channels()
 
 
+def freeze(backbone: Any, level: int) -> None:
+    """A feature backbone keeps its weights from the input up to C3, C4 or C5."""
+    last = backbone.feature_info.module_name()[level - 3].replace(".", "_") + "_"
+    named = list(backbone.named_parameters())
+    end = max(index for index, (name, _) in enumerate(named) if name.replace(".", "_").startswith(last))
+    for _, parameter in named[: end + 1]:
+        parameter.requires_grad_(False)
+
+
 def upsample_like(coarse: Tensor, fine: Tensor) -> Tensor:
     return nn.functional.interpolate(coarse, size=fine.shape[2:], mode="nearest")

@@ -74,21 +74,25 @@ def export(
     format: str = "planform",
     data: StrPath | None = None,
     int8: bool = True,
+    compact: bool = False,
 ) -> Path:
     """Write a run as a model file, or any model as a folder of plain ONNX graphs, and return its path.
 
     A cascade becomes int8 if that holds its accuracy on the run's validation pictures, or on `data`.
+    `compact` rounds the weights, so that a float model's file is less than half the size.
     """
     require_extra("torch", "train")
     from planform.training import exporting
 
     if format not in ("planform", "onnx"):
         raise PlanformError(f"the format must be planform or onnx, not '{format}'")
+    if compact and format == "onnx":
+        raise PlanformError("plain ONNX graphs cannot be compact")
     name = Path(model).resolve().stem
     path = Path(out or (f"{name}-onnx" if format == "onnx" else f"{name}.planform"))
     require_unused(path, "name another with -o")
     if format == "onnx":
         exporting.write_onnx_folder(load_model(model), path)
     else:
-        exporting.released(model, data, int8).save(path)
+        exporting.released(model, data, int8, compact).save(path)
     return path

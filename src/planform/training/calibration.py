@@ -40,6 +40,7 @@ def calibrated(model: Model, samples: Sequence[Sample], rule: Match, runtime: Ru
     plain = [sample for sample in samples if model.manifest.working_gsd and is_plain_picture(sample.picture)]
     results += detector.detect_all(_with_overlays(plain), min_score=0.02)
     matches = match([*samples, *plain], results, rule)
-    hits, counted = matches.outcome(0.5)
+    # Where a classifier names roles, a score is the chance of an aircraft, whatever its role.
+    hits, counted = matches.outcome(0.5, matches.best(same_class=not model.manifest.architecture.roles))
     line = fit_logistic(logit(matches.scores[counted]), hits[counted], model.manifest.calibration)
     return replace(model, manifest=replace(model.manifest, calibration=line))

@@ -15,6 +15,7 @@ from planform.training.store import Objects, Store
 
 SCOUT_SIZES = (13, 220)
 _LEAST_SIGMA = 4.5
+_STRETCH = 0.07
 
 
 def _floats(values: Any) -> Any:
@@ -65,6 +66,14 @@ def scout_batch(crops: Crops) -> ScoutBatch:
     )
 
 
+def _about_axes(boxes: Floats, factors: Floats) -> Floats:
+    """[N, 2, 3] maps that scale each box's length and span by its two factors, and leave its centre in place."""
+    sin, cos = np.sin(np.radians(boxes[:, 4])), np.cos(np.radians(boxes[:, 4]))
+    axes = np.stack([sin, cos, -cos, sin], -1).reshape(-1, 2, 2)  # Columns: ahead, and to the right.
+    linear, centres = axes * factors[:, None] @ axes.swapaxes(1, 2), boxes[:, :2, None]
+    return np.concatenate([linear, centres - linear @ centres], 2)
+
+
 class ChipSampler:
     """Jittered labels, and background places [picture, x, y, size, heading], each drawn by its weight."""
 
@@ -76,6 +85,10 @@ class ChipSampler:
         objects = self._store.objects.keep(self._labels.draw(rng, count))
         places = self._background[self._places.draw(rng, count)]
         present = rng.random(count) < 0.6
+        # Stretched aircraft are of no known type, so they must be measured and not remembered.
+        stretch = np.exp(rng.normal(0, _STRETCH, (count, 1)) * [1, -1] * (rng.random((count, 1)) < 0.7))
+        unstretch = _about_axes(np.where(present[:, None], objects.boxes, places[:, [1, 2, 3, 3, 4]]), 1 / stretch)
+        objects.boxes[:, 2:4] *= stretch
         frames = np.where(present[:, None], codes.frames_of(objects.boxes), places[:, 1:])
         pictures = np.where(present, objects.pictures, places[:, 0]).astype(int)
 
@@ -93,7 +106,9 @@ class ChipSampler:
         coarser = np.minimum(
             rng.choice(3, count, p=[0.75, 0.18, 0.07]), np.log2(frames[:, 2].clip(15, 105) / 15).astype(int)
         )
-        chips = cut_chips([self._store.pyramids[p] for p in pictures], chip_matrices(frames, mirror), coarser)
+        matrices = unstretch[:, :, :2] @ chip_matrices(frames, mirror)
+        matrices[:, :, 2] += unstretch[:, :, 2]
+        chips = cut_chips([self._store.pyramids[p] for p in pictures], matrices, coarser)
         targets = codes.encode(objects.boxes, frames) * present[:, None]
         targets = np.where(mirror[:, None], codes.mirrored(targets), targets)
         for index in np.flatnonzero(rng.random(count) < 0.1):

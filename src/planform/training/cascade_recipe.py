@@ -16,6 +16,7 @@ from planform.training.store import Store
 
 _CHIPS_A_CROP, _ROUNDS = 4, 3
 _INSPECTOR_RATE = 0.6
+_CPU_STEPS_A_MINUTE = 600
 _MOST_FALSE_ALARMS = 150_000
 
 
@@ -46,12 +47,14 @@ def train_cascade(loop: Loop, store: Store, classes: int, start_knows_noses: boo
 
     side = settings.side or 256
     cropper = Cropper(store, side, SCOUT_SIZES, background=0.3)
+    share = 0.45 if settings.finder_share is None else settings.finder_share
     loop.fit(
-        Stage("scout", loop.networks["scout"], lambda rng: scout_batch(cropper(rng, settings.batch)), scout_loss, 0.45)
+        Stage("scout", loop.networks["scout"], lambda rng: scout_batch(cropper(rng, settings.batch)), scout_loss, share)
     )
 
     def mine() -> Floats:
-        batches = min(max(loop.position.total_steps // 20, 1), 1000)
+        budget = settings.steps or round((settings.minutes or 0) * _CPU_STEPS_A_MINUTE)
+        batches = min(max(budget // 10, 1), 1000)
         return mining.scout_false_alarms(loop, store, Cropper(store, side, SCOUT_SIZES, 0.75), batches)[
             :_MOST_FALSE_ALARMS
         ]

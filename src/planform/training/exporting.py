@@ -12,6 +12,7 @@ from planform.files import StrPath, atomic
 from planform.models.catalogue import networks_of
 from planform.training.api import SETTINGS, stored_settings
 from planform.training.calibration import calibrated
+from planform.training.compacting import compacted
 from planform.training.data import load_data
 from planform.training.graphs import to_onnx
 from planform.training.quantising import quantised
@@ -37,8 +38,8 @@ def write_onnx_folder(model: Model, folder: Path) -> None:
             (scratch / f"{name}.onnx").write_bytes(graph)
 
 
-def released(source: StrPath, data: StrPath | None, int8: bool) -> Model:
-    model, samples = load_model(source), []
+def released(source: StrPath, data: StrPath | None, int8: bool, compact: bool) -> Model:
+    model, samples = compacted(load_model(source)) if compact else load_model(source), []
     if data is not None:
         dataset = read_dataset(data)
         samples = (dataset.split("val") if "val" in dataset.splits else dataset).samples

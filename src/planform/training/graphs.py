@@ -12,7 +12,13 @@ from planform.detection.cascade import CHIP
 from planform.detection.model_file import Manifest
 from planform.models.cascade import ExportedStem, Stem
 
-_OUTPUTS = {"scout": ["cells"], "inspector": ["verdicts"], "detector": ["boxes", "logits"], "roles": ["logits"]}
+_OUTPUTS = {
+    "scout": ["cells"],
+    "inspector": ["verdicts"],
+    "detector": ["boxes", "logits"],
+    "roles": ["logits"],
+    "adviser": ["logits"],
+}
 
 
 def to_onnx(name: str, network: nn.Module, manifest: Manifest, with_weights: bool) -> bytes:
@@ -21,7 +27,7 @@ def to_onnx(name: str, network: nn.Module, manifest: Manifest, with_weights: boo
     for path, layer in list(network.named_modules()):
         if with_weights and isinstance(layer, Stem):
             network.set_submodule(path, ExportedStem(layer).eval())
-    side = {"inspector": CHIP, "roles": ROLE_CHIP, "detector": manifest.input_side}.get(name)
+    side = {"inspector": CHIP, "roles": ROLE_CHIP, "adviser": ROLE_CHIP, "detector": manifest.input_side}.get(name)
     free = {"pixels": {0: "batch"} | ({} if side else {1: "height", 2: "width"})}
     example, graph = torch.zeros(1, side or 256, side or 256, 3, dtype=torch.uint8), io.BytesIO()
     with warnings.catch_warnings(action="ignore"), torch.no_grad():

@@ -10,6 +10,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from planform.machine import usable_cores
 from planform.progress import Progress
 from planform.training.checkpoint import load_checkpoint, save_checkpoint
 from planform.training.colour import recolour
+from planform.training.precision import mixed_precision
 from planform.training.settings import Settings
 from planform.training.team import Team
 
@@ -43,6 +45,7 @@ class Stage:
     loss: Loss
     share: float  # Of what is left of the run's steps or minutes.
     rates: tuple[float, float] = (1, 0)  # The learning rate's factor at the start and at the end.
+    rate_of: Callable[[str], float] = lambda _: 1  # A further factor for each parameter, by its name.
 
 
 class _Batches(Dataset[Any]):
@@ -84,13 +87,6 @@ class Loop:
             self._stored[f"notes/{name}"] = torch.from_numpy(self._team.from_first(work))
         return self._stored[f"notes/{name}"].numpy()
 
-    def autocast(self) -> torch.autocast:
-        cuda = self.device.type == "cuda"
-        native = (
-            torch.cuda.is_bf16_supported(including_emulation=False) if cuda else torch.cpu._is_avx512_bf16_supported()
-        )
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=native)
-
     def batches(self, name: str, make: MakeBatch, steps: range) -> Iterator[Any]:
         """Batches on the device, recoloured."""
         key, cuda = [self.settings.seed, zlib.crc32(name.encode()), self._team.rank], self.device.type == "cuda"
@@ -120,9 +116,12 @@ class Loop:
 
     def fit(self, stage: Stage) -> None:
         position, settings = self.position, self.settings
-        if stage.name in position.finished:
+        if stage.name in position.finished or not stage.share:
             return
-        optimizer, objective = self._optimizer(stage.network), _Objective(stage).train()
+        optimizer, objective = self._optimizer(stage), _Objective(stage).train()
+        for layer in stage.network.modules():
+            if isinstance(layer, nn.BatchNorm2d) and not layer.weight.requires_grad:
+                layer.eval()  # A frozen norm keeps its statistics too.
         shared = DistributedDataParallel(objective) if self._team.size > 1 else objective
         if position.step == 0:
             position.stage_began = self._seconds()
@@ -142,8 +141,8 @@ class Loop:
                 start, end = stage.rates if settings.schedule == "linear" else (1, 1)
                 warm = min(max((position.step + 1) / 200, done / 0.1), 1)
                 for group in optimizer.param_groups:
-                    group["lr"] = settings.learning_rate * (start + (end - start) * done) * warm
-                with self.autocast():
+                    group["lr"] = settings.learning_rate * (start + (end - start) * done) * warm * group["factor"]
+                with mixed_precision(self.device):
                     losses = shared(batch)
                 parts = torch.stack(list(losses.values()))
                 parts.sum().backward()
@@ -178,21 +177,21 @@ class Loop:
         )
         return total
 
-    def _optimizer(self, network: nn.Module) -> torch.optim.Optimizer:
-        matrices = [parameter for parameter in network.parameters() if parameter.ndim > 1]
-        others = [parameter for parameter in network.parameters() if parameter.ndim <= 1]
+    def _optimizer(self, stage: Stage) -> torch.optim.Optimizer:
+        # A checkpoint numbers them in this order: matrices, and then the rest.
+        named = sorted(stage.network.named_parameters(), key=lambda item: item[1].ndim <= 1)
+        learning = [(name, parameter) for name, parameter in named if parameter.requires_grad]
         groups = [
-            {"params": matrices, "weight_decay": self.settings.weight_decay},
-            {"params": others, "weight_decay": 0},
+            {"params": [p for _, p in run], "weight_decay": self.settings.weight_decay * is_matrix, "factor": factor}
+            for (is_matrix, factor), run in groupby(learning, lambda item: (item[1].ndim > 1, stage.rate_of(item[0])))
         ]
         sgd = self.settings.optimizer == "sgd"
         optimizer = (
             torch.optim.SGD(groups, momentum=0.9) if sgd else torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
         )
-        parameters = [*matrices, *others]
         for name, value in self._take("optimizer/").items():
             index, key = name.split("/")
-            parameter = parameters[int(index)]
+            parameter = learning[int(index)][1]
             # Fused steps need each state laid out in memory as its parameter is.
             like = torch.empty_like(parameter).copy_(value) if value.ndim else value.to(self.device)
             optimizer.state[parameter][key] = like

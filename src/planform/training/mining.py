@@ -13,6 +13,7 @@ from planform.geometry.boxes import sizes, transform_boxes
 from planform.geometry.codes import frames_of
 from planform.training.crops import Cropper, Lottery, log_uniform, target_weights
 from planform.training.loop import Loop
+from planform.training.precision import mixed_precision
 from planform.training.store import Store
 
 _THRESHOLD = 0.1
@@ -70,7 +71,7 @@ def scout_false_alarms(loop: Loop, store: Store, cropper: Cropper, batches: int)
 
     places = [np.zeros((0, 5))]
     for batch in loop.batches("mining", views, range(batches)):
-        with loop.autocast():
+        with mixed_precision(loop.device):
             maps = loop.networks["scout"].eval()(batch.pixels).contiguous().cpu().numpy()
         for cells, picture, matrix in zip(maps, batch.pictures.tolist(), batch.matrices.cpu().numpy(), strict=True):
             if cells[..., 0].max() > logit(_THRESHOLD):

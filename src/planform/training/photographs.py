@@ -12,14 +12,22 @@ from planform.training.store import Objects, Store
 
 
 def stretched_views(
-    store: Store, rng: np.random.Generator, pictures: Ints, centres: Floats, extents: Floats, side: int
+    store: Store,
+    rng: np.random.Generator,
+    pictures: Ints,
+    centres: Floats,
+    extents: Floats,
+    side: int,
+    turned: bool = True,
 ) -> tuple[Pixels, Floats]:
     """Each upright region of (width, height) as a square, in a random pose; and the maps back to the pictures."""
     count = len(pictures)
     turn = rng.uniform(-15, 15, count) * (rng.random(count) < 0.4) + rng.choice(
         [0, 90, 180, 270], count, p=[0.64, 0.1, 0.16, 0.1]
     )
-    unit = view_matrices(np.column_stack([np.zeros((count, 2)), np.ones(count), turn]), side, rng.random(count) < 0.5)
+    unit = view_matrices(
+        np.column_stack([np.zeros((count, 2)), np.ones(count), turn * turned]), side, rng.random(count) < 0.5
+    )
     matrices = unit * extents[:, :, None]
     matrices[:, :, 2] += centres
     pixels = np.empty((count, side, side, 3), np.uint8)
@@ -28,7 +36,7 @@ def stretched_views(
     return pixels, matrices
 
 
-def photograph_views(store: Store, rng: np.random.Generator, count: int, side: int) -> tuple[Pixels, Objects]:
+def photograph_views(store: Store, rng: np.random.Generator, count: int, side: int) -> tuple[Pixels, list[Objects]]:
     """A quarter are mosaics of four, so that the detector cannot assume one aircraft in the middle."""
     pixels, parts = _single_views(store, rng, count, side)
     half = side // 2
@@ -40,7 +48,7 @@ def photograph_views(store: Store, rng: np.random.Generator, count: int, side: i
             pixels[index, top : top + half, left : left + half] = view
             quarters.append(objects._replace(boxes=objects.boxes + np.array([left, top, 0, 0, 0])))
         parts[index] = Objects.joined(quarters)
-    return pixels, Objects.joined(parts)
+    return pixels, parts
 
 
 def _single_views(store: Store, rng: np.random.Generator, count: int, side: int) -> tuple[Pixels, list[Objects]]:

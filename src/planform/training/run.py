@@ -8,7 +8,6 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-import safetensors.torch
 import torch
 from torch import nn
 
@@ -22,8 +21,9 @@ from planform.evaluation.charts import plot_losses, plot_precision_recall
 from planform.evaluation.matching import Match
 from planform.files import read_json, write_json, write_text
 from planform.geometry.boxes import Knows
-from planform.models.catalogue import build, networks_of, pack_weights
+from planform.models.catalogue import build, networks_of, pack_weights, state_of
 from planform.models.efficientdet import SIZES, role_classifier
+from planform.models.layers import freeze
 from planform.training.anchored_recipe import train_whole, train_windowed
 from planform.training.api import SETTINGS
 from planform.training.calibration import calibrated
@@ -38,6 +38,7 @@ from planform.training.team import Team
 log = logging.getLogger(__name__)
 
 _DATA = "data.json"
+_ROLE_POWER = 0.5  # An unclear role should lower a score, but not hide a plain aircraft.
 
 
 def validation_rule(manifest: Manifest) -> Match:
@@ -69,10 +70,14 @@ def _initial_networks(
     networks = build(settings.architecture, len(classes), pretrained and not start)
     if start:
         # Only the layers that name classes can differ, and they start afresh.
-        own, given = networks.state_dict(), safetensors.torch.load(start.packed_weights)
+        own, given = networks.state_dict(), state_of(start)
         networks.load_state_dict(
             {name: value for name, value in given.items() if value.shape == own[name].shape}, False
         )
+        if settings.adviser and not start.manifest.architecture.adviser:
+            networks["adviser"] = role_classifier(len(classes), settings.adviser, pretrained, ROLE_CHIP)
+    if settings.frozen:
+        freeze(networks.get_submodule("detector.pyramid.backbone"), settings.frozen)
     if settings.teacher:
         networks["teacher"] = role_classifier(len(classes), settings.teacher, pretrained, ROLE_CHIP)
     return networks
@@ -99,6 +104,8 @@ def run_training(folder: Path, settings: Settings, team: Team) -> None:
         else:
             knows = train_whole(loop, store, classes, side) if kind == "whole" else train_windowed(loop, store, classes)
     manifest = Manifest(settings.architecture, data.classes, knows, working_gsd, input_side)
+    if settings.roles:
+        manifest = replace(manifest, role_power=_ROLE_POWER, format=2)
     if start:
         manifest = replace(manifest, calibration=start.manifest.calibration)
     team.from_first(lambda: _finish(folder, loop, manifest, data))

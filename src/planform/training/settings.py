@@ -21,6 +21,7 @@ class Settings:
     noses: bool = True  # Off when the labels' corner order is arbitrary, whatever their format promises.
     fold: tuple[int, int] | None = None  # Hold out this one of so many folds, counted from 0.
     validation_share: float = 0.2
+    finder_share: float | None = None  # Of the budget, for the scout or for photo's detector. 0 leaves it as it is.
     steps: int | None = None
     minutes: float | None = None
     seed: int = 0
@@ -33,8 +34,10 @@ class Settings:
     size: str | None = None
     fusion: int | None = None
     roles: str | None = None
+    adviser: str | None = None
     teacher: str | None = None  # A stronger backbone that the role classifier learns from.
     pretrained: bool = True
+    frozen: int | None = None  # The detector's backbone keeps its weights up to this level: C3, C4 or C5.
 
     side: int | None = None  # Of the crops, or of the stretched picture.
     batch: int = 16
@@ -49,7 +52,7 @@ class Settings:
     @property
     def architecture(self) -> Architecture:
         name = "efficientdet" if self.model == "photo" else self.model
-        return Architecture(name, self.backbone, self.width, self.size, self.fusion, self.roles)
+        return Architecture(name, self.backbone, self.width, self.size, self.fusion, self.roles, self.adviser)
 
     def to_json(self) -> Options:
         return {"format": FORMAT, **asdict(self)}
@@ -94,11 +97,11 @@ _PRESETS: dict[tuple[str, str], Options] = {
     ("whole", "paper"): _PAPER_SGD
     | {"size": "d2", "side": 768, "learning_rate": 0.02, "steps": 20_000, "validation_share": 0.25},
     ("whole", "release"): {"batch": 32, "steps": 6000, "validation_share": 0.06},
-    ("whole", "cpu"): {"side": 256, "batch": 8},
+    ("whole", "cpu"): {"side": 256, "batch": 8, "frozen": 4},
 }
 _NOT_FOR = {
-    "cascade": ("backbone", "width", "size", "fusion", "roles", "teacher"),
-    "windowed": ("size", "fusion", "roles", "teacher"),
+    "cascade": ("backbone", "width", "size", "fusion", "roles", "adviser", "teacher", "frozen"),
+    "windowed": ("finder_share", "size", "fusion", "roles", "adviser", "teacher"),
     "whole": (),
 }
 
@@ -112,7 +115,8 @@ def resolve(options: Options, start: Architecture | None = None, start_side: int
         inherited = asdict(start)
         inherited["model"] = "photo" if inherited.pop("name") == "efficientdet" and start.roles else start.name
         for name, value in inherited.items():
-            if given.setdefault(name, value) != value:
+            added = name == "adviser" and value is None
+            if given.setdefault(name, value) != value and not added:
                 raise PlanformError(f"{given['start']} has {name} {value}, so it cannot start a run with {given[name]}")
     model = given.setdefault("model", "overhead")
     if model not in _MODELS:
@@ -129,6 +133,8 @@ def resolve(options: Options, start: Architecture | None = None, start_side: int
     for name in (*_NOT_FOR[kind], *(["fusion"] if model in ("efficientdet", "photo") else [])):
         if given.get(name) is not None:
             raise PlanformError(f"{model} takes no {name}")
+    if not given.get("pretrained", True) and not start:
+        defaults.pop("frozen", None)  # Random weights are not worth keeping.
     if "minutes" in given:
         del defaults["steps"]
     return _checked(Settings(**defaults | given))
@@ -143,9 +149,13 @@ def _checked(settings: Settings) -> Settings:
         "the seed must not be negative": settings.seed >= 0,
         "the learning rate must be above 0": settings.learning_rate > 0,
         "the validation share must be between 0 and 1": 0 < settings.validation_share < 1,
+        "the finder's share must be at least 0 and below 1": 0 <= (settings.finder_share or 0) < 1,
+        "only a model that is fine-tuned can leave its finder as it is": settings.finder_share != 0 or settings.start,
         "the optimizer must be adamw or sgd": settings.optimizer in ("adamw", "sgd"),
         "the size must be d0, d1, d2 or d3": settings.size in (None, "d0", "d1", "d2", "d3"),
         "fusion must be from 1 to 8": settings.fusion in (None, *range(1, 9)),
+        "frozen must be 3, 4 or 5": settings.frozen in (None, 3, 4, 5),
+        "an adviser needs a role classifier to advise": not settings.adviser or settings.roles,
         "a teacher needs a role classifier to teach": not settings.teacher or settings.roles,
         f"the side must be a multiple of {multiple}, from 128": not settings.side
         or (settings.side % multiple == 0 and settings.side >= 128),
