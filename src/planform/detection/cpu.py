@@ -2,7 +2,9 @@
 
 import threading
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -34,26 +36,28 @@ class CpuRuntime:
         self._options = {"INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
         self._options |= {"INFERENCE_NUM_THREADS": 1} if one_core_each else {}
         self._one_core_each = one_core_each
+        weights = cache(model.weights)
         try:
-            self._graphs = {name: self._with_weights(name, model) for name in model.graphs}
+            self._graphs = {name: self._with_weights(name, graph, weights) for name, graph in model.graphs.items()}
         except (RuntimeError, KeyError) as error:
             raise PlanformError(f"the model's graphs cannot be read: {first_line(error)}") from None
         self._lock = threading.Lock()
         self._uses: Counter[Key] = Counter()
         self._exported: dict[Key, bytes] = {}
-        keys = [(name, (_CHIPS, CHIP, CHIP, 3) if name == "inspector" else None) for name in model.graphs]
+        always_needed = [name for name in model.graphs if name != "adviser"]
+        keys = [(name, (_CHIPS, CHIP, CHIP, 3) if name == "inspector" else None) for name in always_needed]
         with ThreadPoolExecutor() as pool:
             requests = pool.map(lambda key: [self._compile(*key)], keys)
             self._idle: dict[Key, list[Any]] = dict(zip(keys, requests, strict=True))
 
-    def _with_weights(self, name: str, model: Model) -> Any:
-        graph = self._core.read_model(model.graphs[name], b"")
+    def _with_weights(self, name: str, onnx: bytes, weights: Callable[[], dict[str, Array]]) -> Any:
+        graph = self._core.read_model(onnx, b"")
         pixels, *placeholders = graph.get_parameters()
         if not placeholders:
             return graph
-        weights = model.weights()
         for placeholder in placeholders:
-            value = weights[f"{name}.{placeholder.friendly_name}"].astype(placeholder.get_element_type().to_dtype())
+            value = weights()[f"{name}.{placeholder.friendly_name}"]
+            value = value.astype(placeholder.get_element_type().to_dtype(), copy=False)
             placeholder.output(0).replace(opset13.constant(value).output(0))
         return ov.Model(graph.get_results(), [pixels])
 

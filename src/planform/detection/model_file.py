@@ -4,9 +4,11 @@ A float graph takes its weights as named inputs, so that they are stored once an
 An int8 graph carries its own.
 """
 
+import gzip
 import hashlib
 import json
 import zipfile
+import zlib
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +21,7 @@ from planform.geometry.boxes import Knows
 
 FORMAT = 2  # Only compact models and those that name roles need it; the others are written as 1.
 ROW_STEPS = ":steps"  # A compact matrix holds whole numbers of steps, and each row's step is under this suffix.
+_WEIGHTS = "weights.safetensors"
 MODEL_IN_RUN = "model.planform"
 WORKING_GSD = 0.3  # Metres a pixel, at which aircraft are 27 to 270 px.
 MAX_MODEL_BYTES = 2**31
@@ -99,12 +102,16 @@ class Model:
         return hashlib.sha256(b"".join(parts)).hexdigest()
 
     def save(self, path: Path) -> None:
-        members = {"manifest.json": self.manifest.to_json().encode(), "weights.safetensors": self.packed_weights}
+        members = {"manifest.json": self.manifest.to_json().encode(), _WEIGHTS: self.packed_weights}
         members |= {f"{name}.onnx": graph for name, graph in self.graphs.items()}
-        packing = zipfile.ZIP_DEFLATED if self.manifest.format > 1 else zipfile.ZIP_STORED
+        if self.manifest.format > 1:
+            # Weights have no repeats, and a zip's own search for them would cost a twentieth more space.
+            gzipper = zlib.compressobj(wbits=31, strategy=zlib.Z_HUFFMAN_ONLY)
+            members[_WEIGHTS + ".gz"] = gzipper.compress(members.pop(_WEIGHTS)) + gzipper.flush()
         with atomic(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
             for name, content in members.items():
-                archive.writestr(zipfile.ZipInfo(name), content, packing)
+                deflated = self.manifest.format > 1 and name.endswith(".onnx")
+                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED if deflated else None)
 
 
 def model_path(name: StrPath) -> Path:
@@ -132,6 +139,9 @@ def load_model(name: StrPath | Model) -> Model:
                 raise ValueError("it unpacks to more than the limit of 2 GiB")
             manifest = Manifest.from_json(archive.read("manifest.json"))
             graphs = {file[:-5]: archive.read(file) for file in archive.namelist() if file.endswith(".onnx")}
-            return Model(manifest, graphs, archive.read("weights.safetensors"))
-    except (OSError, zipfile.BadZipFile, KeyError, ValueError, TypeError) as error:
+            if manifest.format == 1:
+                return Model(manifest, graphs, archive.read(_WEIGHTS))
+            with gzip.open(archive.open(_WEIGHTS + ".gz")) as weights:
+                return Model(manifest, graphs, weights.read(MAX_MODEL_BYTES))
+    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, KeyError, ValueError, TypeError) as error:
         raise PlanformError(f"{path}: not a usable Planform model: {first_line(error)}") from None
