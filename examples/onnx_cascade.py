@@ -59,10 +59,11 @@ def detect(folder, pixels):
         box = decode(cells[row, column, 1:], column * 8 + 4, row * 8 + 4, 32, 0)
         aimed, first = inspect(inspector, pixels, box, mirror=False)
         box, second = inspect(inspector, pixels, aimed, mirror=True)
-        agreement, change = iou(aimed, box), aimed - box
+        last, third = inspect(inspector, pixels, box, mirror=False)
+        change = box - last
         change[4] = (change[4] + 180) % 360 - 180
-        boxes.append(box + 0.35 * change * (agreement > 0.85 and abs(change[4]) < 10))
-        logits.append((first + second) / 2 + 1.5 * heat[row, column] + 10 * (max(agreement, 0.6) - 0.9))
+        boxes.append(last + change / 2 * (iou(box, last) > 0.85 and abs(change[4]) < 10))
+        logits.append((first + second + third) / 3 + 1.5 * heat[row, column] + 10 * (max(iou(aimed, box), 0.6) - 0.9))
     scores = 1 / (1 + np.exp(-slope * np.array(logits) - bias))
     kept = list(cv2.dnn.NMSBoxesRotated(list(map(rectangle, boxes)), scores.tolist(), 0.01, 0.45))
     return np.reshape(boxes, (-1, 5))[kept], scores[kept]

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from planform.review.page import report
     from planform.training.api import export, train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Detections",
     "Detector",

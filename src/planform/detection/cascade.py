@@ -60,6 +60,14 @@ def inspect(runtime: Runtime, pyramids: Sequence[Pyramid], boxes: Floats, mirror
     return Found.joined(parts)
 
 
+def _averaged(earlier: Floats, later: Floats) -> Floats:
+    """The mean of two looks' boxes, or the later one where they disagree."""
+    change = earlier - later
+    change[:, 4] = turn_between(0, change[:, 4])
+    agree = (box_iou(earlier, later) > 0.85) & (np.abs(change[:, 4]) < 10)
+    return np.asarray(later + change * agree[:, None] / 2)
+
+
 def _longest_core(scene: Scene) -> int:
     return _IN_ONE_PIECE if max(scene.bounds.width, scene.bounds.height) <= _IN_ONE_PIECE else _CORE
 
@@ -112,16 +120,19 @@ class Cascade:
         return self._squared(candidates, self._upright.all()).without_repeats(0.6)
 
     def _judge(self, pyramids: list[Pyramid], candidates: Found) -> Found:
-        """The second look is better aimed, and is in a mirror so that its errors are not the first one's."""
+        """The first look aims the others. They measure, one of them in a mirror so that their errors differ."""
         boxes, logits, class_ids = self._look(pyramids, candidates.boxes)
         hopeful = np.flatnonzero(logits > _HOPELESS)
         second = self._look([pyramids[index] for index in hopeful], boxes[hopeful], mirror=True)
-        agreement, change = box_iou(boxes[hopeful], second.boxes), boxes[hopeful] - second.boxes
-        change[:, 4] = turn_between(0, change[:, 4])
-        agree = (agreement > 0.85) & (np.abs(change[:, 4]) < 10)
-        boxes[hopeful], class_ids[hopeful] = second.boxes + change * agree[:, None] * 0.35, second.class_ids
+        agreement = box_iou(boxes[hopeful], second.boxes)
+        boxes[hopeful], class_ids[hopeful] = second.boxes, second.class_ids
+        logits[hopeful] = (logits[hopeful] + second.logits) / 2
+
+        likely = hopeful[second.logits > 0]
+        third = self._look([pyramids[index] for index in likely], boxes[likely])
+        boxes[likely], logits[likely] = _averaged(boxes[likely], third.boxes), (2 * logits[likely] + third.logits) / 3
         # A box that will not settle is less likely to be right.
-        logits[hopeful] = (logits[hopeful] + second.logits) / 2 + _AGREEMENT_WEIGHT * (agreement.clip(min=0.6) - 0.9)
+        logits[hopeful] += _AGREEMENT_WEIGHT * (agreement.clip(min=0.6) - 0.9)
         return Found(boxes, logits + _SCOUT_WEIGHT * candidates.logits, class_ids)
 
     def _look(self, pyramids: list[Pyramid], boxes: Floats, mirror: bool = False) -> Found:

@@ -23,7 +23,8 @@ from openvino import opset13  # noqa: E402
 # A graph fixed to one shape runs a third faster, but must be compiled for it. That pays for chips, for a large
 # shape that comes again, and for a small one after many bytes.
 _CHIPS, _LARGE, _WORTH_FIXING = 4, 6_000_000, 150_000_000
-_MOST_FIXED = 4
+_MANY_CHIPS = 16  # A tenth quicker for each chip, which pays for compiling in a long job.
+_MOST_FIXED = 5
 Shape = tuple[int, ...]
 Key = tuple[str, Shape | None]
 
@@ -43,6 +44,7 @@ class CpuRuntime:
             raise PlanformError(f"the model's graphs cannot be read: {first_line(error)}") from None
         self._lock = threading.Lock()
         self._uses: Counter[Key] = Counter()
+        self._chip_bytes = 0
         self._exported: dict[Key, bytes] = {}
         always_needed = [name for name in model.graphs if name != "adviser"]
         keys = [(name, (_CHIPS, CHIP, CHIP, 3) if name == "inspector" else None) for name in always_needed]
@@ -81,9 +83,15 @@ class CpuRuntime:
         return self._uses[name, batch.shape] * batch.size > (batch.size if batch.size > _LARGE else _WORTH_FIXING)
 
     def run(self, graph: str, batch: Pixels) -> list[Array]:
-        if graph == "inspector" and len(batch) != _CHIPS:
-            parts = np.resize(batch, (-(-len(batch) // _CHIPS), _CHIPS, *batch.shape[1:]))
-            return [np.concatenate([self.run(graph, part)[0] for part in parts])[: len(batch)]]
+        if graph != "inspector":
+            return self._infer(graph, batch)
+        self._chip_bytes += batch.size
+        end = len(batch) - len(batch) % _MANY_CHIPS if self._chip_bytes > _WORTH_FIXING else 0
+        many = batch[:end].reshape(-1, _MANY_CHIPS, CHIP, CHIP, 3)
+        few = np.resize(batch[end:], (-((end - len(batch)) // _CHIPS), _CHIPS, CHIP, CHIP, 3))
+        return [np.concatenate([self._infer(graph, part)[0] for part in (*many, *few)])[: len(batch)]]
+
+    def _infer(self, graph: str, batch: Pixels) -> list[Array]:
         with self._lock:
             key = graph, batch.shape if self._worth_fixing(graph, batch) else None
             if key not in self._idle and key[1] and batch.size > _LARGE:

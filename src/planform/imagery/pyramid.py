@@ -7,11 +7,19 @@ import numpy as np
 
 from planform.arrays import Floats, Pixels
 
+_ONE_THREAD = 65_536  # For more pixels than this OpenCV wakes its own threads, which then wait for our busy cores.
+
 
 def halve(pixels: Pixels) -> Pixels:
     """Each pixel is the mean of four; an odd last row or column is left out so that coordinates halve exactly."""
     height, width = max(pixels.shape[0] // 2, 1), max(pixels.shape[1] // 2, 1)
-    return cv2.resize(pixels[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+    half, rows = np.empty((height, width, *pixels.shape[2:]), np.uint8), max(_ONE_THREAD // width, 1)
+    for top in range(0, height, rows):
+        strip = half[top : top + rows]
+        cv2.resize(
+            pixels[2 * top : 2 * (top + len(strip)), : 2 * width], strip.shape[1::-1], strip, 0, 0, cv2.INTER_AREA
+        )
+    return half
 
 
 def resize(pixels: Pixels, width: int, height: int) -> Pixels:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from planform.geometry.codes import CODE_SIZE
 
@@ -19,7 +20,7 @@ def _conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, padding: 
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
-class _Residual(nn.Module):
+class Residual(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.branch = _conv(channels, channels)[:2]
@@ -27,9 +28,19 @@ class _Residual(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         return functional.relu(features + self.branch(features))
 
+    @torch.no_grad()
+    def as_one_convolution(self) -> nn.Module:
+        """The same function, with the skip added to the middle of the kernel, which saves a pass over memory."""
+        convolution, norm = self.branch
+        assert isinstance(convolution, nn.Conv2d)
+        assert isinstance(norm, nn.BatchNorm2d)
+        merged = fuse_conv_bn_eval(convolution, norm)
+        merged.weight[:, :, 1, 1] += torch.eye(merged.in_channels)
+        return nn.Sequential(merged, nn.ReLU())
+
 
 def _stage(inputs: int, outputs: int, blocks: int) -> nn.Sequential:
-    return nn.Sequential(_conv(inputs, outputs, stride=2), *(_Residual(outputs) for _ in range(blocks)))
+    return nn.Sequential(_conv(inputs, outputs, stride=2), *(Residual(outputs) for _ in range(blocks)))
 
 
 class Stem(nn.Module):
@@ -94,7 +105,7 @@ class Inspector(nn.Module):
         super().__init__()
         widths, blocks = (32, 64, 128, 192), (2, 2, 2)
         stages = [_stage(*pair, count) for pair, count in zip(pairwise(widths), blocks, strict=True)]
-        self.body = nn.Sequential(Stem(widths[0], kernel=6), _Residual(widths[0]), *stages)
+        self.body = nn.Sequential(Stem(widths[0], kernel=6), Residual(widths[0]), *stages)
         self.hidden = nn.Sequential(_conv(widths[-1], 256, padding=0), nn.Flatten())
         self.verdict = nn.Linear(256, 1 + CODE_SIZE)
         self.classify = nn.Linear(256, classes)

@@ -10,7 +10,7 @@ from torch import nn
 from planform.detection.anchored import ROLE_CHIP
 from planform.detection.cascade import CHIP
 from planform.detection.model_file import Manifest
-from planform.models.cascade import ExportedStem, Stem
+from planform.models.cascade import ExportedStem, Residual, Stem
 
 _OUTPUTS = {
     "scout": ["cells"],
@@ -27,6 +27,8 @@ def to_onnx(name: str, network: nn.Module, manifest: Manifest, with_weights: boo
     for path, layer in list(network.named_modules()):
         if with_weights and isinstance(layer, Stem):
             network.set_submodule(path, ExportedStem(layer).eval())
+        if with_weights and isinstance(layer, Residual):
+            network.set_submodule(path, layer.as_one_convolution().eval())
     side = {"inspector": CHIP, "roles": ROLE_CHIP, "adviser": ROLE_CHIP, "detector": manifest.input_side}.get(name)
     free = {"pixels": {0: "batch"} | ({} if side else {1: "height", 2: "width"})}
     example, graph = torch.zeros(1, side or 256, side or 256, 3, dtype=torch.uint8), io.BytesIO()

@@ -60,6 +60,7 @@ def quantised(model: Model, plain_graphs: dict[str, bytes], samples: Sequence[Sa
             graph = nncf.quantize(
                 graph,
                 nncf.Dataset([{"pixels": pixels} for pixels in inputs]),
+                preset=nncf.QuantizationPreset.MIXED,
                 subset_size=len(inputs),
                 ignored_scope=nncf.IgnoredScope(names=last, validate=False),
                 advanced_parameters=safe,
