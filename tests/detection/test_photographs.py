@@ -71,6 +71,6 @@ def test_the_adviser_is_asked_only_about_likely_aircraft_of_unclear_role(aircraf
 def test_a_format_1_model_keeps_its_manifest_and_its_scores():
     text = json.dumps(FORMAT_1, indent=2)
     manifest = Manifest.from_json(text)
-    assert manifest.to_json() == text  # So its digest holds, and a batch that it began can be resumed.
+    assert manifest.to_json() == text  # So 0.1.0 can read what is written as format 1.
     assert detect(manifest, Scripted(0.9, roles=[0.6, 0.4])).scores == pytest.approx([0.54], abs=1e-3)
     assert Manifest.from_json(ADVISED.to_json()) == ADVISED
