@@ -2,10 +2,17 @@ import json
 
 import numpy as np
 import pytest
+import torch
+from support import SHARED, apron, needs_shared
 
 from planform import Detector, Knows
+from planform.datasets import read_dataset
+from planform.detection.cpu import CpuRuntime
 from planform.detection.finder import logit
-from planform.detection.model_file import Architecture, Manifest, Model
+from planform.detection.model_file import Architecture, Manifest, Model, load_model
+from planform.detection.pytorch import TorchRuntime
+from planform.evaluation.matching import match
+from planform.models.catalogue import networks_of
 
 # As release 0.1.0 wrote it.
 FORMAT_1 = {
@@ -74,3 +81,20 @@ def test_a_format_1_model_keeps_its_manifest_and_its_scores():
     assert manifest.to_json() == text  # So 0.1.0 can read what is written as format 1.
     assert detect(manifest, Scripted(0.9, roles=[0.6, 0.4])).scores == pytest.approx([0.54], abs=1e-3)
     assert Manifest.from_json(ADVISED.to_json()) == ADVISED
+
+
+def test_the_bundled_graphs_agree_with_pytorch():
+    model = load_model("photo")
+    runtimes = CpuRuntime(model, one_core_each=False), TorchRuntime(networks_of(model), torch.device("cpu"))
+    for graph, side in (("detector", 384), ("roles", 224), ("adviser", 224)):
+        pixels = np.stack([apron(side, side, 1, seed)[0] for seed in (1, 2)])
+        ours, theirs = (runtime.run(graph, pixels)[-1] for runtime in runtimes)
+        assert ours == pytest.approx(theirs, abs=0.01)
+
+
+@needs_shared
+def test_distant_aircraft_in_unstretched_photographs_are_found():
+    samples = read_dataset(SHARED / "formats" / "csv").samples
+    matches = match(samples, list(Detector("photo").detect_all([sample.picture for sample in samples])))
+    hits, _ = matches.outcome(0.5, matches.best(same_class=False))
+    assert hits.tolist() == [True, True]

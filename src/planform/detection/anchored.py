@@ -77,7 +77,8 @@ class WholePicture:
         for index in np.flatnonzero(distant & (found.logits > _WORTH_A_CLOSER_LOOK))[:_MOST_CLOSER_LOOKS]:
             # A distant aircraft is a few cells wide, so it is looked at again from as near as most training pictures.
             box = found.boxes[index]
-            closer = self._look(pixels, Window.around(box[:2]).grown(int(sizes(box) * 0.7) + 1).within(whole), -5)
+            near = Window.around(box[:2]).grown(int(sizes(box) * 0.7) + 1).within(whole)
+            closer = self._look(pixels, near, -5, best_only=True)
             if len(closer.boxes):
                 found.boxes[index], found.logits[index], found.class_ids[index] = (part[0] for part in closer)
         found = found.keep(found.logits >= least_logit)
@@ -89,8 +90,9 @@ class WholePicture:
         found = found._replace(boxes=_placed(found.boxes, whole.width, whole.height, core))
         return found.keep(found.logits >= least_logit)
 
-    def _look(self, pixels: Pixels, window: Window, least_logit: float) -> Found:
+    def _look(self, pixels: Pixels, window: Window, least_logit: float, best_only: bool = False) -> Found:
         found = _score_anchors(self._runtime, resize(pixels[window.slices], self._side, self._side))
+        found = found.keep([found.logits.argmax()]) if best_only else found
         found = found.keep(found.logits >= least_logit).without_repeats(self.overlap).keep(slice(MOST_IN_A_PHOTOGRAPH))
         found = found._replace(boxes=_placed(found.boxes, self._side, self._side, window))
         return found.keep(found.boxes[:, 2:4].min(1) > 0)
