@@ -205,6 +205,7 @@ def test_ablation_writes_the_papers_table(tmp_path, cli, table, options, rows):
         (["--backbone", "resnet50"], "takes no backbone"),
         (["--from", "overhead", "--model", "retinanet"], "cannot start a run"),
         (["--model", "retinanet", "--backbone", "nonesuch"], "no backbone called"),
+        (["--model", "efficientdet", "--finder-share", 0.5], "only overhead and photo"),
         (["--finder-share", 0], "only a model that is fine-tuned"),
         (["--model", "efficientdet", "--frozen", 2], "must be 3, 4 or 5"),
         (["--device", "cuda:99"], "no device"),

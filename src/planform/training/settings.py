@@ -101,7 +101,7 @@ _PRESETS: dict[tuple[str, str], Options] = {
 }
 _NOT_FOR = {
     "cascade": ("backbone", "width", "size", "fusion", "roles", "adviser", "teacher", "frozen"),
-    "windowed": ("finder_share", "size", "fusion", "roles", "adviser", "teacher"),
+    "windowed": ("size", "fusion", "roles", "adviser", "teacher"),
     "whole": (),
 }
 
@@ -150,6 +150,9 @@ def _checked(settings: Settings) -> Settings:
         "the learning rate must be above 0": settings.learning_rate > 0,
         "the validation share must be between 0 and 1": 0 < settings.validation_share < 1,
         "the finder's share must be at least 0 and below 1": 0 <= (settings.finder_share or 0) < 1,
+        "only overhead and photo take a finder's share": settings.finder_share is None
+        or settings.model == "overhead"
+        or settings.roles,
         "only a model that is fine-tuned can leave its finder as it is": settings.finder_share != 0 or settings.start,
         "the optimizer must be adamw or sgd": settings.optimizer in ("adamw", "sgd"),
         "the size must be d0, d1, d2 or d3": settings.size in (None, "d0", "d1", "d2", "d3"),
