@@ -113,7 +113,7 @@ class ChipSampler:
         targets = np.where(mirror[:, None], codes.mirrored(targets), targets)
         for index in np.flatnonzero(rng.random(count) < 0.1):
             present[index] &= _cut_off(chips[index], targets[index, :2], rng)
-        # Precision comes from the second look, so sharp and well-aimed chips count most.
+        # Precision comes from the later looks, so sharp and well-aimed chips count most.
         care = present * np.where(any_way, 0.4, 1.6 - spread) * np.where(coarser, 0.5, 1.3)
         weight = _known_parts(objects) * care[:, None] * [1, 1, 3, 3, 0.3, 0.3, 0.3, 0.3, 0.25, 0.25]
         return ChipBatch._make([chips, np.where(present, objects.class_ids, -1), _floats(targets), _floats(weight)])
