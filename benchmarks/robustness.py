@@ -14,7 +14,7 @@ from planform.evaluation.metrics import Evaluation
 from planform.geometry.boxes import clockwise, sizes
 from planform.imagery.pictures import Header
 from planform.imagery.pyramid import resize
-from planform.imagery.sources import open_scene
+from planform.imagery.opening import open_scene
 from planform.training.crops import compressed
 
 SIZE_BANDS = (14, 18, 24, 32, 48, 64, 96, 128, 192, 256, 400, 600)

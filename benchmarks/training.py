@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 
 import planform
-from planform.detection.model_file import Architecture
+from planform.model_file import Architecture
 from planform.drawing.apron import scatter_aircraft
 from planform.models.anchors import STRIDES
 from planform.models.assignment import assign

@@ -1,20 +1,22 @@
-"""Find and measure aircraft in satellite and aerial pictures."""
+"""Find, measure and name aircraft in satellite and aerial pictures."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from planform.version import VERSION
+
 if TYPE_CHECKING:
-    from planform.detection.detections import Detections
     from planform.detection.detector import Detector, detect
+    from planform.detections import Detections
     from planform.errors import PlanformError
     from planform.evaluation.api import evaluate
     from planform.geometry.boxes import Knows
-    from planform.outputs.results import load, save
+    from planform.results.storage import load, save
     from planform.review.changes import compare
     from planform.review.page import report
     from planform.training.api import export, train
 
-__version__ = "0.2.0"
+__version__ = VERSION
 __all__ = [
     "Detections",
     "Detector",
@@ -32,7 +34,7 @@ __all__ = [
 
 # Each name is imported on first use, so that a command pays only for what it runs.
 _HOMES = {
-    "Detections": "detection.detections",
+    "Detections": "detections",
     "Detector": "detection.detector",
     "Knows": "geometry.boxes",
     "PlanformError": "errors",
@@ -40,9 +42,9 @@ _HOMES = {
     "detect": "detection.detector",
     "evaluate": "evaluation.api",
     "export": "training.api",
-    "load": "outputs.results",
+    "load": "results.storage",
     "report": "review.page",
-    "save": "outputs.results",
+    "save": "results.storage",
     "train": "training.api",
 }
 

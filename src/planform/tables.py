@@ -22,8 +22,11 @@ def _cell(text: str, separator: str) -> str:
     return text.replace(",", ".") if separator == ";" and re.fullmatch(r"-?\d+,\d+", text) else text
 
 
-def read_rows(path: Path, required: Set[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    """Line numbers and rows. The header is the first line with the required columns, and it shows the separator."""
+def read_rows(path: Path, required: Set[str], known: Set[str] | None = None) -> Iterator[tuple[int, dict[str, str]]]:
+    """Line numbers and rows. The header is the first line with the required columns, and it shows the separator.
+
+    Columns' names are given in lower case, with `_` for a space; or if some are `known`, only those are.
+    """
     text = read_text(path)
     try:
         for separator in ",;\t|":
@@ -31,12 +34,13 @@ def read_rows(path: Path, required: Set[str]) -> Iterator[tuple[int, dict[str, s
             for header in reader:
                 names = [_column_name(name) for name in header]
                 if required <= set(names):
+                    keys = [n if known is None or n in known else h.strip() for n, h in zip(names, header, strict=True)]
                     for row in reader:
                         cells = [_cell(text, separator) for text in row]
                         if any(cells[len(names) :]):
                             raise csv.Error(f"{len(cells)} fields, but the header has {len(names)}")
                         if any(cells) and list(map(_column_name, cells)) != names:
-                            yield reader.line_num, dict(zip(names, cells + [""] * len(names), strict=False))
+                            yield reader.line_num, dict(zip(keys, cells + [""] * len(names), strict=False))
                     return
                 if reader.line_num > _TITLE_LINES:
                     break

@@ -13,8 +13,8 @@ from support import ROOT, UTM, apron, assert_same_aircraft, run_python, write_ra
 import planform
 from planform import Detector, PlanformError
 from planform.detection import batch
-from planform.detection.detections import size_classes
-from planform.detection.model_file import BUNDLED
+from planform.detections import size_classes
+from planform.model_file import BUNDLED
 from planform.drawing.apron import draw_apron
 
 

@@ -7,10 +7,10 @@ from support import SHARED, apron, needs_shared
 
 from planform import Detector, Knows
 from planform.datasets import read_dataset
-from planform.detection.cpu import CpuRuntime
+from planform.runtimes.cpu import CpuRuntime
 from planform.detection.finder import logit
-from planform.detection.model_file import Architecture, Manifest, Model, load_model
-from planform.detection.pytorch import TorchRuntime
+from planform.model_file import Architecture, Manifest, Model, load_model
+from planform.runtimes.pytorch import TorchRuntime
 from planform.evaluation.matching import match
 from planform.models.catalogue import networks_of
 

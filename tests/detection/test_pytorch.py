@@ -6,8 +6,8 @@ import torch
 from support import apron, assert_same_aircraft
 
 from planform import Detector
-from planform.detection.model_file import load_model
-from planform.detection.pytorch import TorchRuntime, with_norms_folded
+from planform.model_file import load_model
+from planform.runtimes.pytorch import TorchRuntime, with_norms_folded
 from planform.models.catalogue import networks_of
 
 

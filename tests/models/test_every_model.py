@@ -8,8 +8,8 @@ import torch
 from support import apron
 
 from planform import Knows
-from planform.detection.cpu import CpuRuntime
-from planform.detection.model_file import Architecture, Manifest, Model
+from planform.runtimes.cpu import CpuRuntime
+from planform.model_file import Architecture, Manifest, Model
 from planform.geometry.overlap import box_iou
 from planform.models.anchored import BoxBatch, anchored_loss
 from planform.models.catalogue import build, networks_of, pack_weights

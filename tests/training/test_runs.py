@@ -12,7 +12,7 @@ from support import COMMAND, ROOT, apron, assert_same_aircraft, make_dota, run_p
 
 import planform
 from planform import Detector, Knows, PlanformError
-from planform.detection.model_file import load_model
+from planform.model_file import load_model
 from planform.training.checkpoint import load_checkpoint
 from planform.training.data import load_data
 from planform.training.loop import CHECKPOINT

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import sys
 from typing import Annotated
 
@@ -11,6 +12,8 @@ import planform
 from planform.cli import data, detect, evaluate, review, train
 from planform.cli.common import complain
 from planform.errors import PlanformError, first_line
+
+_GDAL_CACHE_MB = "64"
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -37,7 +40,7 @@ def _show_version(wanted: bool) -> None:
 def _options(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    """Find and measure aircraft in satellite and aerial pictures."""
+    """Find, measure and name aircraft in satellite and aerial pictures."""
 
 
 class _Messages(logging.Handler):
@@ -46,8 +49,11 @@ class _Messages(logging.Handler):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Run the command with these arguments, or with the process's own."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name must not crash a terminal that cannot show it.
+    if arguments is None:  # The process is Planform's own, which never reads one of GDAL's blocks twice.
+        os.environ.setdefault("GDAL_CACHEMAX", _GDAL_CACHE_MB)
     logger = logging.getLogger("planform")
     logger.handlers, logger.propagate = [_Messages()], False
     logger.setLevel(logging.INFO)

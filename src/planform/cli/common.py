@@ -2,9 +2,12 @@
 
 import json
 import sys
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
+
+from planform.files import as_text
 
 ModelOption = Annotated[str, Option(help="overhead, photo, a model file or a run folder.")]
 DeviceOption = Annotated[str, Option(help="cpu, cuda or cuda:N.")]
@@ -12,13 +15,16 @@ MinScoreOption = Annotated[float, Option(min=0, max=1, help="The least score tha
 ClassesOption = Annotated[
     str | None, Option(help="Classes to keep, and new names: plane,A2=jet. '*=plane' merges all.")
 ]
+KindsOption = Annotated[
+    Path | None, Option(help="A CSV that gives labelled aircraft their kinds or roles: picture, x, y, kind.")
+]
 JsonOption = Annotated[bool, Option("--json", help="Print one JSON object.")]
 SeedOption = Annotated[int, Option(min=0, help="The seed of every random choice.")]
 
 
 def printable(text: str) -> str:
     """A file name must not be able to drive the terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in as_text(text))
 
 
 def complain(message: str, prefix: str = "error: ") -> None:

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from planform.cli.common import ClassesOption, JsonOption, SeedOption, complain, print_json, printable, tell
 from planform.errors import PlanformError
+from planform.files import require_apart, require_unused, require_writable
 
 app = typer.Typer(no_args_is_help=True, help="Check, convert and split labelled folders.")
 Data = Annotated[Path, Argument(help="A folder of labelled pictures.")]
@@ -24,11 +25,12 @@ def check(
 ) -> None:
     """Say what a folder holds and what is wrong with it. Exits with 1 if there are problems."""
     from planform.datasets import checking, read_dataset
-    from planform.outputs.results import check_output
+    from planform.imagery.sources import files_read
 
     dataset = read_dataset(data, strict=False)
     if sheet:
-        check_output(sheet, [str(sample.picture) for sample in dataset.samples], [".jpg", ".png"])
+        require_writable(sheet, [".jpg", ".png"])
+        require_apart([sheet], files_read([*(sample.picture for sample in dataset.samples), *dataset.unlabelled]))
         checking.write_contact_sheet(dataset, sheet)
     findings = checking.check(dataset)
     if as_json:
@@ -57,6 +59,7 @@ def convert(
     from planform.datasets.reading import choose_classes, read_dataset
     from planform.datasets.writing import write_datasets
 
+    require_unused(output)
     [dataset] = choose_classes([read_dataset(data)], classes)
     write_datasets({"": dataset.samples}, output, to.lower())
     tell(f"{len(dataset.samples)} pictures and {sum(dataset.classes.values())} objects: {output}")
@@ -86,6 +89,7 @@ def split(
     from planform.datasets.splitting import partition
     from planform.datasets.writing import WRITERS, write_datasets
 
+    require_unused(output)
     dataset = read_dataset(data)
     tests = [sample for sample in dataset.samples if sample.splits == {"test"}]  # A test set stays one.
     others = [sample for sample in dataset.samples if sample.splits != {"test"}]

@@ -1,13 +1,21 @@
 """`planform detect`."""
 
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from planform.cli.common import DeviceOption, MinScoreOption, ModelOption, complain, print_table, printable, tell
 from planform.errors import PlanformError
+from planform.files import require_apart, require_writable
+
+if TYPE_CHECKING:
+    from planform.detections import Detections
+
+_SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 
 
 def _band_numbers(text: str | None) -> list[int] | None:
@@ -17,25 +25,55 @@ def _band_numbers(text: str | None) -> list[int] | None:
         raise PlanformError(f"--bands takes numbers with commas, such as 3,2,1, not '{text}'") from None
 
 
-def _plot_paths(plot: Path | None, sources: list[str]) -> dict[str, Path]:
+def _plot_paths(plot: Path | None, sources: Sequence[str]) -> dict[str, Path]:
+    """Where each source's plot goes."""
     from planform.imagery.pictures import PICTURE_SUFFIXES
     from planform.imagery.sources import public_name
 
-    names = [public_name(source) for source in sources]
     if plot is None:
         return {}
     if plot.suffix.lower() in PICTURE_SUFFIXES and len(sources) == 1:
-        return {names[0]: plot}
+        return {sources[0]: plot}
     if plot.suffix and not plot.is_dir():
-        raise PlanformError(
-            f"{plot}: --plot takes a .png, .jpg or .webp file for one picture, and a folder for several"
-        )
-    stems = [Path(name).stem for name in names]
-    distinct = len(set(map(str.casefold, stems))) == len(stems)
-    return {
-        name: plot / f"{stem}{'' if distinct else f'-{n}'}-plot.jpg"
-        for n, (name, stem) in enumerate(zip(names, stems, strict=True), 1)
-    }
+        raise PlanformError(f"{plot}: --plot takes a .png, .jpg or .webp for one picture, and a folder for several")
+    stems = [Path(public_name(source)).stem for source in sources]
+    if len(set(map(str.casefold, stems))) < len(stems):
+        stems = [f"{stem}-{number}" for number, stem in enumerate(stems, 1)]
+    return {source: plot / f"{stem}-plot.jpg" for source, stem in zip(sources, stems, strict=True)}
+
+
+def _area_files(aoi: str | None, output: Path | None) -> Iterator[Path]:
+    """The user's own layer of a GeoPackage stays as it is when results are written beside it."""
+    if aoi is None or not (area := Path(aoi)).is_file():
+        return
+    from planform.imagery.vectors import has_layer_of_the_users
+
+    beside_it = output is not None and output.suffix.lower() == area.suffix.lower() == ".gpkg"
+    if not (beside_it and has_layer_of_the_users(area)):
+        yield from (area, *map(area.with_suffix, _SHAPEFILE_PARTS))
+
+
+def _save(results: list["Detections"], output: Path, classes: Sequence[str]) -> int:
+    """Returns how many scenes had to be left out."""
+    from planform.outputs.formats import is_layer
+    from planform.results.storage import save
+
+    kept = results
+    if is_layer(output) and any(found.scene.georeference for found in results):
+        kept = [found for found in results if found.scene.georeference]
+        for source in (found.source for found in results if not found.scene.georeference):
+            complain(f"{source}: has no georeference, so it is left out of this map layer; a .csv takes both kinds")
+    written = save(kept, output, classes=classes)
+    tell(f"{sum(map(len, kept))} found in {len(kept)} {'picture' if len(kept) == 1 else 'pictures'}: {written}")
+    return len(results) - len(kept)
+
+
+def _print(found: "Detections") -> None:
+    from planform.outputs.display import readable
+
+    print(f"{printable(found.source)}: {len(found)} found")
+    if len(found):
+        print_table(readable(found.table()))
 
 
 def detect(
@@ -50,52 +88,42 @@ def detect(
     bands: Annotated[str | None, Option(help="The red, green and blue bands, such as 3,2,1; or one band.")] = None,
     gsd: Annotated[float | None, Option(help="Metres a pixel, for pictures with no georeference.")] = None,
     aoi: Annotated[str | None, Option(help="Search only here: a vector file, or west,south,east,north.")] = None,
+    types: Annotated[Path | None, Option(help="A CSV of the types to choose from: type, length_m, wingspan_m.")] = None,
     device: DeviceOption = "cpu",
     ray: Annotated[str | None, Option(help="The address of a Ray cluster, or 'local' to start one.")] = None,
 ) -> None:
-    """Find aircraft. Without -o, print them."""
+    """Find, measure and name aircraft. Without -o, print them."""
     from planform.detection.batch import detect_batch
     from planform.detection.detector import DOUBTFUL_SHARE, Detector
     from planform.detection.journal import Journal
-    from planform.detection.model_file import model_path
-    from planform.imagery.sources import expand
-    from planform.outputs import results as files
-    from planform.outputs.text import readable
+    from planform.imagery.sources import expand, files_read, public_name
+    from planform.model_file import model_path
+    from planform.outputs.formats import checked_files
 
     sources = expand(inputs)
-    plots = _plot_paths(plot, sources)
-    if output:
-        files.check_output(output, sources)
-    if report:
-        files.check_output(report, sources, [".html"])
-    files.require_not_input(
-        [*filter(None, (output, report)), *plots.values()], [*sources, model_path(model), *filter(None, [aoi])]
-    )
     detector = Detector(model, device)
-    search = detector.search(min_score * (DOUBTFUL_SHARE if report else 1), _band_numbers(bands), gsd, aoi)
-    journal = Journal(kept, detector, search) if (kept := output or report) and len(sources) > 1 else None
-    candidates, failures = detect_batch(detector, sources, search, journal, ray)
+    search = detector.search(min_score * (DOUBTFUL_SHARE if report else 1), _band_numbers(bands), gsd, aoi, types)
 
-    found = [one[one.scores >= min_score] for one in candidates] if report else candidates
-    layer = found
-    if output and output.suffix.lower() in files.LAYER_SUFFIXES and any(one.scene.georeference for one in found):
-        layer = [one for one in found if one.scene.georeference]
-        for one in found:
-            if not one.scene.georeference:
-                complain(
-                    f"{one.source}: has no georeference, so it is left out of this map layer; a .csv takes both kinds"
-                )
-                failures += 1
-    if output and layer:
-        written = files.save(layer, output, classes=detector.manifest.classes)
-        tell(f"{sum(map(len, layer))} found in {len(layer)} {'picture' if len(layer) == 1 else 'pictures'}: {written}")
-    for one in found:
+    # Every output is checked before any work.
+    plots = _plot_paths(plot, sources)
+    files = checked_files(output, list(map(public_name, sources)), detector.manifest.classes) if output else []
+    for path in plots.values():
+        require_writable(path)
+    if report:
+        require_writable(report, [".html"])
+    read = chain(files_read(sources), _area_files(aoi, output), filter(None, [model_path(model), types]))
+    require_apart([*files, *plots.values(), *filter(None, [report])], read)
+
+    journal = Journal(kept_in, detector, search) if (kept_in := output or report) and len(sources) > 1 else None
+    candidates, failures = detect_batch(detector, sources, search, journal, ray)
+    results = [found[found.scores >= min_score] for found in candidates] if report else candidates
+    if output and results:
+        failures += _save(results, output, detector.manifest.classes)
+    for found in results:
         if not output:
-            print(f"{printable(one.source)}: {len(one)} found")
-            if len(one):
-                print_table(readable(one))
+            _print(found)
         if plots:
-            one.plot(plots[one.source])
+            found.plot(plots[str(found.opens_as)])
     if report and candidates:
         from planform.review import page
 

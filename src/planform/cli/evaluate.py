@@ -1,12 +1,23 @@
 """`planform evaluate`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Argument, Option
 
 import planform
-from planform.cli.common import ClassesOption, DeviceOption, JsonOption, MinScoreOption, print_json, print_table
+from planform.cli.common import (
+    ClassesOption,
+    DeviceOption,
+    JsonOption,
+    KindsOption,
+    MinScoreOption,
+    print_json,
+    print_table,
+)
+
+if TYPE_CHECKING:
+    from planform.evaluation.matching import Match
 
 
 def _cell(value: Any) -> str:
@@ -26,6 +37,7 @@ def evaluate(
         Path | None, Option(help="Score these instead: DOTA Task 1 file or folder, or COCO JSON.")
     ] = None,
     classes: ClassesOption = None,
+    kinds: KindsOption = None,
     match: Annotated[str, Option(help="auto, iou, centre, or envelope (IoU of upright envelopes).")] = "auto",
     min_score: MinScoreOption = 0.5,
     device: DeviceOption = "cpu",
@@ -33,8 +45,18 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Score a model, or another tool's results, against labels."""
-    options: dict[str, Any] = {"split": split, "classes": classes, "match": match, "min_score": min_score}
-    metrics = planform.evaluate(data, model, results=results, device=device, plots=plots, **options)
+    metrics = planform.evaluate(
+        data,
+        model,
+        results=results,
+        split=split,
+        classes=classes,
+        kinds=kinds,
+        match=cast("Match", match),
+        min_score=min_score,
+        device=device,
+        plots=plots,
+    )
     if as_json:
         print_json(metrics)
         return
@@ -44,3 +66,5 @@ def evaluate(
     if len(metrics["classes"]) > 1:
         _print_groups("class", metrics["classes"], ["objects", "precision", "recall", "f1", "ap50", "ap50_95"])
         _print_groups("labelled \\ detected", metrics["confusion"], list(metrics["confusion"]))
+    if roles := metrics.get("role_confusion"):
+        _print_groups("role labelled \\ given", roles, list(next(iter(roles.values()))))

@@ -8,6 +8,7 @@ from typer import Argument, Option
 import planform
 from planform.cli.common import DeviceOption, JsonOption, MinScoreOption, ModelOption, print_json, tell
 from planform.errors import PlanformError
+from planform.files import require_apart, require_unused, require_writable
 
 
 def report(
@@ -18,8 +19,9 @@ def report(
     min_score: MinScoreOption = 0.5,
 ) -> None:
     """Make a page on which to check and correct earlier results."""
-    page = planform.report(planform.load(results), output or results.with_suffix(".html"), min_score=min_score)
-    tell(f"report: {page}")
+    output = output or results.with_suffix(".html")
+    require_apart([output], [results])
+    tell(f"report: {planform.report(planform.load(results), output, min_score=min_score)}")
 
 
 def review(
@@ -28,17 +30,28 @@ def review(
     dataset: Annotated[Path | None, Option(help="A new folder of labelled pictures, for planform train.")] = None,
 ) -> None:
     """Turn a saved review into corrected results, or into training data."""
-    from planform.outputs.results import require_not_input
+    from planform.detections import imagery_files
+    from planform.outputs.formats import checked_files, is_layer
+    from planform.outputs.shapes import on_the_ground
     from planform.review.corrections import read_review
 
     if not output and not dataset:
         raise PlanformError("say what to write: -o for corrected results, --dataset for training data, or both")
-    require_not_input(filter(None, [output]), [edits])
     reviewed = read_review(edits)
+    corrected = reviewed.corrected
+
+    labels = {label for found in corrected for label in found.labels.tolist()}
+    files = checked_files(output, [found.source for found in corrected], labels) if output else []
+    if output and is_layer(output):
+        on_the_ground([found.table() for found in corrected])
+    if dataset:
+        require_unused(dataset)
+    require_apart([*files, *filter(None, [dataset])], [edits, *imagery_files(corrected)])
+
     if dataset:
         tell(f"{reviewed.write_dataset(dataset)} labelled pictures: {dataset}")
     if output:
-        tell(f"{sum(map(len, reviewed.corrected))} aircraft: {reviewed.save(output)}")
+        tell(f"{sum(map(len, corrected))} aircraft: {planform.save(corrected, output)}")
 
 
 def compare(
@@ -52,11 +65,17 @@ def compare(
     as_json: JsonOption = False,
 ) -> None:
     """Say which aircraft stayed, left and arrived between two dates."""
-    from planform.outputs.results import RESULT_SUFFIXES, check_output
+    from planform.imagery.sources import files_read
+    from planform.model_file import model_path
+    from planform.outputs.formats import FORMATS, checked_files
 
-    for path, suffixes in ((output, RESULT_SUFFIXES), (report, [".html"])):
-        if path:
-            check_output(path, [before, after], suffixes)
+    if output:
+        require_writable(output, list(FORMATS))
+        checked_files(output, [])
+    if report:
+        require_writable(report, [".html"])
+    require_apart(list(filter(None, [output, report])), [*files_read([before, after]), model_path(model)])
+
     changes = planform.compare(before, after, model=model, min_score=min_score, device=device)
     if output:
         changes.save(output)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import planform
-from planform.cli.common import ClassesOption, tell
+from planform.cli.common import ClassesOption, KindsOption, tell
 from planform.errors import require_extra
 
 Run = Annotated[Path, Option("-o", "--output", help="A new folder for the results.")]
@@ -37,7 +37,11 @@ def train(
     finder_share: Annotated[
         float | None, Option(help="The budget's share for the scout, or photo's detector; 0 leaves it as it is.")
     ] = None,
+    namer_share: Annotated[
+        float | None, Option(help="The budget's share for overhead's namer; 1 leaves the finder as it is.")
+    ] = None,
     classes: ClassesOption = None,
+    kinds: KindsOption = None,
     split: Annotated[str | None, Option(help="Train on this split, such as trainval.")] = None,
     noses: Annotated[
         bool | None, Option("--noses/--no-noses", help="--no-noses: the labels' corner order is arbitrary.")
@@ -52,7 +56,7 @@ def train(
     size: Size = None,
     fusion: Annotated[int | None, Option(help="TransEffiDet's fusion variant, 1 to 8; 8 is the paper's.")] = None,
     adviser: Annotated[str | None, Option(help="A timm network for photo to ask when a role is unclear.")] = None,
-    teacher: Annotated[str | None, Option(help="A timm network for photo's role classifier to learn from.")] = None,
+    teacher: Annotated[str | None, Option(help="A timm network for the namer to learn from.")] = None,
     pretrained: Pretrained = None,
     frozen: Annotated[int | None, Option(help="Keep the backbone's weights up to level 3, 4 or 5, for speed.")] = None,
     seed: Seed = None,
@@ -61,8 +65,37 @@ def train(
     checkpoint_seconds: Annotated[float | None, Option(min=0, help="Time between checkpoints; 60 by default.")] = None,
 ) -> None:
     """Train a model on your own labels."""
-    options = dict(locals())
-    run = planform.train(options.pop("data"), options.pop("output"), **options)
+    run = planform.train(
+        data,
+        output,
+        model=model,
+        start=start,
+        preset=preset,
+        resume=resume,
+        classes=classes,
+        kinds=kinds,
+        split=split,
+        noses=noses,
+        steps=steps,
+        minutes=minutes,
+        finder_share=finder_share,
+        namer_share=namer_share,
+        seed=seed,
+        device=device,
+        workers=workers,
+        checkpoint_seconds=checkpoint_seconds,
+        backbone=backbone,
+        width=width,
+        size=size,
+        fusion=fusion,
+        adviser=adviser,
+        teacher=teacher,
+        pretrained=pretrained,
+        frozen=frozen,
+        side=side,
+        batch=batch,
+        learning_rate=learning_rate,
+    )
     tell(f"use it with: planform detect PICTURE --model {run}")
 
 
@@ -104,8 +137,22 @@ def ablate(
     device: Device = None,
 ) -> None:
     """Train and score every variant in one of the papers' tables."""
-    options = {name: value for name, value in locals().items() if value is not None}
     require_extra("torch", "train")
     from planform.training import ablation
 
-    print(ablation.ablate(out=options.pop("output"), **options), end="")
+    options = {
+        "steps": steps,
+        "minutes": minutes,
+        "classes": classes,
+        "preset": preset,
+        "batch": batch,
+        "side": side,
+        "size": size,
+        "pretrained": pretrained,
+        "seed": seed,
+        "device": device,
+    }
+    markdown = ablation.ablate(
+        table, data, output, backbones=backbones or (), folds=folds, tests=tests or (), resume=resume, options=options
+    )
+    print(markdown, end="")

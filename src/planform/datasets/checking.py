@@ -12,7 +12,7 @@ from planform.datasets.splitting import repeated_pictures
 from planform.drawing import sheets
 from planform.errors import PlanformError
 from planform.geometry.boxes import Knows, sizes
-from planform.imagery.sources import open_scene
+from planform.imagery.opening import open_scene
 
 _TILES = 60
 

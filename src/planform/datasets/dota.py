@@ -72,7 +72,7 @@ def _most_known(samples: list[Sample]) -> Knows:
     """DOTA puts the nose edge first, but converters start from, say, the top-left corner. That shows in the angles."""
     corners = np.concatenate([np.zeros((0, 4, 2)), *(sample.corners for sample in samples)])
     headings = np.sort(from_corners(corners)[:, 4])
-    if len(headings) == 0 or (is_upright(corners).all() and np.ptp(headings) < 1e-6):
+    if len(headings) == 0 or (is_upright(corners).all() and np.ptp(np.round(headings / 90) % 4) == 0):
         return Knows.UPRIGHT
     widest_gap = np.diff(headings, append=headings[0] + 360).max()
     varied = sum(len(sample.corners) > 0 for sample in samples) >= _FEWEST_TO_JUDGE

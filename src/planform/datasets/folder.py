@@ -15,8 +15,9 @@ from planform.arrays import Floats
 from planform.datasets.sample import Dataset, Sample
 from planform.errors import PlanformError
 from planform.geometry.boxes import Knows, clockwise
+from planform.imagery.opening import header_of
 from planform.imagery.pictures import IMAGE_SUFFIXES
-from planform.imagery.sources import header_of, visible_files
+from planform.marks import is_drawn_on, visible_files
 
 MAX_COORDINATE = 1e7
 _SPLIT_WORD = re.compile(r"(?:^|[_\- .])(trainval|train|val|test)(?:ing|id|idation)?\d*(?:$|[_\- .])")
@@ -75,7 +76,7 @@ class Folder:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.files = visible_files(root)
-        self.pictures = self.with_suffix(*IMAGE_SUFFIXES)
+        self.pictures = [file for file in self.with_suffix(*IMAGE_SUFFIXES) if not is_drawn_on(file)]
         self.samples: dict[Path, Sample] = {}
         self.problems: list[str] = []
         self._labelled: set[Path] = set()

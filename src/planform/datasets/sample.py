@@ -28,14 +28,22 @@ class Sample:
     difficult: Flags  # [N] neither a target nor background
     knows: Array  # [N] of Knows
     splits: frozenset[str] = frozenset()
+    kinds: Array | None = None  # [N] each aircraft's kind or role, where those are given
 
     @cached_property
     def boxes(self) -> Floats:
         return from_corners(self.corners)
 
     def keep(self, chosen: Any) -> Self:
-        arrays = {name: getattr(self, name)[chosen] for name in ("corners", "labels", "difficult", "knows")}
-        return replace(self, **arrays)
+        """The labels that an index, a slice or flags choose."""
+        return replace(
+            self,
+            corners=self.corners[chosen],
+            labels=self.labels[chosen],
+            difficult=self.difficult[chosen],
+            knows=self.knows[chosen],
+            kinds=None if self.kinds is None else self.kinds[chosen],
+        )
 
 
 @dataclass(frozen=True)

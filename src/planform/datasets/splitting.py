@@ -11,8 +11,8 @@ import numpy as np
 from planform.arrays import Pixels
 from planform.datasets.sample import Sample
 from planform.errors import PlanformError
+from planform.imagery.opening import open_scene
 from planform.imagery.pyramid import resize
-from planform.imagery.sources import open_scene
 from planform.machine import usable_cores
 
 _DERIVED_NAME = re.compile(

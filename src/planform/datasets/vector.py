@@ -12,10 +12,9 @@ from planform.datasets.folder import Folder, Label
 from planform.datasets.sample import Dataset
 from planform.geometry.boxes import Knows, is_upright
 from planform.geometry.outlines import box_along, box_of_outline
-from planform.imagery.ground import LONLAT, reproject
+from planform.imagery.opening import open_scene
 from planform.imagery.scene import SceneInfo
-from planform.imagery.sources import open_scene
-from planform.imagery.vectors import read_features
+from planform.imagery.vectors import in_pixels, read_features
 
 _CLASS_COLUMNS = ("label", "class", "class_name", "category", "role", "name")
 
@@ -52,13 +51,9 @@ def _label(rings: list[Floats], properties: dict[str, Any], to_square: Floats) -
 
 
 def _in_pixels(shapes: Any, crs: str | None, info: SceneInfo) -> Any:
-    georeference = info.georeference
-    if crs is None or georeference is None:
-        if crs or georeference:
-            raise ValueError(f"only one of the labels and {Path(info.source).name} is georeferenced")
-        return shapes
-    with np.errstate(invalid="ignore"):
-        return shapely.transform(shapes, lambda points: georeference.from_lonlat(reproject(points, crs, LONLAT)))
+    if bool(crs) != bool(info.georeference):
+        raise ValueError(f"only one of the labels and {Path(info.source).name} is georeferenced")
+    return in_pixels(shapes, crs, info)
 
 
 def read_vectors(folder: Folder) -> Dataset:

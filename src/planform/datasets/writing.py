@@ -18,6 +18,7 @@ from planform.errors import PlanformError
 from planform.files import atomic, require_unused
 from planform.geometry.boxes import Knows, envelopes
 from planform.imagery.sources import sidecars
+from planform.marks import mark_as_made_from
 
 log = logging.getLogger(__name__)
 
@@ -145,6 +146,7 @@ def write_datasets(parts: Mapping[str, Sequence[Sample]], root: Path, format_nam
     require_unused(root)
     with atomic(root) as scratch:
         scratch.mkdir()
+        mark_as_made_from(scratch, root, {sample.picture.parent for samples in parts.values() for sample in samples})
         for subfolder, samples in parts.items():
             if mosaic := next((sample.picture for sample in samples if sample.picture.suffix.lower() == ".vrt"), None):
                 raise PlanformError(f"{mosaic}: a VRT cannot be copied without its sources; save it as a GeoTIFF")

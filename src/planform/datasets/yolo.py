@@ -13,7 +13,7 @@ from planform.errors import PlanformError
 from planform.files import read_text
 from planform.geometry.boxes import Knows, is_upright
 from planform.geometry.outlines import box_of_outline
-from planform.imagery.sources import header_of
+from planform.imagery.opening import header_of
 
 
 def read_description(folder: Folder) -> dict[str, Any] | None:

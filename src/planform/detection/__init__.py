@@ -1,1 +1,1 @@
-"""Model files, the runtimes that run them, and the walk over a scene."""
+"""The walk over scenes: on threads or on a cluster, and from where a killed batch stopped."""

@@ -4,10 +4,11 @@ import logging
 from collections.abc import Sequence
 from contextlib import nullcontext
 
-from planform.detection.detections import Detections
+from planform.detection.cluster import ray_workers
 from planform.detection.detector import Detector
 from planform.detection.journal import Journal
 from planform.detection.work import Search
+from planform.detections import Detections
 from planform.errors import PlanformError
 from planform.progress import Progress
 
@@ -18,8 +19,6 @@ def detect_batch(
     detector: Detector, sources: Sequence[str], search: Search, journal: Journal | None = None, ray: str | None = None
 ) -> tuple[list[Detections], int]:
     """The results in the order of their sources, and how many sources failed. Each failure is logged."""
-    from planform.detection.cluster import ray_workers
-
     done = {source: result for source in sources if journal and (result := journal.recall(source)) is not None}
     if done:
         log.info(f"going on after {len(done)} of {len(sources)} pictures, which an earlier run finished")

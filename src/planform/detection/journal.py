@@ -6,63 +6,79 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import planform
-from planform.detection.detections import Detections
+import numpy as np
+
 from planform.detection.detector import Detector
 from planform.detection.work import Search
-from planform.errors import PlanformError
-from planform.imagery.sources import is_url, sidecars
-from planform.outputs.fields import from_record, to_record
+from planform.detections import Detections
+from planform.files import writing
+from planform.imagery.sources import files_read, is_url
+from planform.outputs.table import describe_scenes, scenes_from
+from planform.version import VERSION
 
-_COMPANIONS = (".prj", ".rpb", "_rpc.txt", ".imd", ".hdr")
+_LONGEST_NAME = 200
 
 
 def _file_states(source: str) -> list[Any]:
-    files = [Path(source)]
-    if source.lower().endswith(".vrt"):
-        from planform.imagery.gdal_files import files_behind
+    """The change time moves even when a tool puts the modification time back."""
+    statuses = [(str(file), file.stat()) for file in files_read([source])]
+    return [(name, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino) for name, status in statuses]
 
-        files = files_behind(Path(source))
-    names = [
-        name
-        for file in files
-        for name in (str(file), *sidecars(file, [*_COMPANIONS, file.suffix + ".ovr", file.suffix + ".msk"]))
-    ]
-    # The change time moves even when a tool puts the modification time back.
-    return [
-        (name, (status := Path(name).stat()).st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
-        for name in names
-    ]
+
+def _to_record(found: Detections) -> dict[str, Any]:
+    arrays = {"corners": found.corners, "scores": found.scores, "labels": found.labels, "knows": found.knows}
+    record = {name: values.tolist() for name, values in arrays.items()}
+    record["columns"] = {name: (values.dtype.str, values.tolist()) for name, values in found.columns.items()}
+    return record | describe_scenes([found.scene])
+
+
+def _from_record(record: dict[str, Any], source: str) -> Detections:
+    [scene] = scenes_from(record)
+    return Detections(
+        scene,
+        np.array(record["corners"], float).reshape(-1, 4, 2),
+        np.array(record["scores"], float),
+        np.array(record["labels"], str),
+        np.array(record["knows"], np.uint8),
+        source,
+        {name: np.array(values, dtype) for name, (dtype, values) in record["columns"].items()},
+    )
 
 
 class Journal:
+    """A scene is recalled only if everything that decides its result is unchanged."""
+
     def __init__(self, output: Path, detector: Detector, search: Search) -> None:
-        self._path = output.with_name(f".{output.name}.progress")
+        self._path = output.with_name(f".{output.name[:_LONGEST_NAME]}.progress")
         area = search.area and search.area.shape.wkb_hex
+        types = search.types and [column.tolist() for column in vars(search.types).values()]
         self._recipe = repr(
-            (planform.__version__, detector.model.digest, detector.device, search.min_score, search.reading, area)
+            (VERSION, detector.model.digest, detector.device, search.min_score, search.reading, area, types)
         )
         self._keys: dict[str, str] = {}
         self._records: dict[str, Any] = {}
         for line in self._path.read_bytes().splitlines() if self._path.exists() else []:
-            with suppress(ValueError):  # A kill can cut the last line short.
+            with suppress(TypeError, ValueError):  # A kill can cut the last line short.
                 self._records.update(json.loads(line))
 
     def recall(self, source: str) -> Detections | None:
         """Nothing shows that what is behind a URL is unchanged, so it is always searched again."""
         if is_url(source):
             return None
-        try:
-            key = self._keys[source] = hashlib.sha256(repr((self._recipe, _file_states(source))).encode()).hexdigest()
-        except (OSError, ValueError, PlanformError):
-            return None  # The search will say what is wrong.
-        return from_record(self._records[key]) if key in self._records else None
+        with suppress(OSError, KeyError, TypeError, ValueError):  # The search will say what is wrong.
+            key = hashlib.sha256(ascii((self._recipe, source, _file_states(source))).encode()).hexdigest()
+            self._keys[source] = key
+            return _from_record(self._records[key], source)
+        return None
 
-    def record(self, source: str, detections: Detections) -> None:
+    def record(self, source: str, found: Detections) -> None:
+        """Keep the result of a scene that `recall` was asked for."""
         if source in self._keys:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            with self._path.open("a", encoding="utf-8") as file:
-                file.write("\n" + json.dumps({self._keys[source]: to_record(detections)}))
+            with writing(self._path):
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                with self._path.open("a", encoding="utf-8") as file:
+                    file.write("\n" + json.dumps({self._keys[source]: _to_record(found)}))
 
     def discard(self) -> None:
+        """The batch is finished."""
         self._path.unlink(missing_ok=True)

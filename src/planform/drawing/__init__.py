@@ -1,1 +1,1 @@
-"""Synthetic imagery: aprons with known aircraft, and map overlays."""
+"""Drawn imagery with known aircraft, map overlays, and boxes drawn on pictures."""

@@ -69,4 +69,4 @@ def write_sheet(path: Path, tiles: Sequence[tuple[Pixels, str, str]]) -> None:
         left, top = index % _COLUMNS * (TILE + 4) + 2, index // _COLUMNS * (TILE + _CAPTION) + 2
         sheet.paste(Image.fromarray(pixels), (left, top))
         ImageDraw.Draw(sheet).text((left, top + TILE), "\n".join(line[:28] for line in caption), "white", spacing=2)
-    write_picture(path, np.asarray(sheet))
+    write_picture(path, np.asarray(sheet), drawn_on=True)

@@ -9,6 +9,7 @@ import numpy as np
 
 from planform.evaluation.metrics import Evaluation, precision_and_recall
 from planform.files import atomic
+from planform.marks import DRAWN_ON
 
 
 @contextmanager
@@ -20,7 +21,7 @@ def _chart(path: Path, panels: int = 1) -> Iterator[Any]:
         figure = Figure(figsize=(5.5 * panels, 4.5), layout="constrained")
         yield figure.subplots(1, panels, squeeze=False)[0]
         with atomic(path) as scratch:
-            figure.savefig(scratch, dpi=110)
+            figure.savefig(scratch, dpi=110, metadata={"Comment": DRAWN_ON})
 
 
 def plot_losses(history: list[dict[str, Any]], path: Path) -> None:

@@ -8,7 +8,7 @@ from planform.arrays import Floats, Pixels
 from planform.drawing import sheets
 from planform.evaluation.metrics import Evaluation
 from planform.geometry.boxes import sizes
-from planform.imagery.sources import open_scene
+from planform.imagery.opening import open_scene
 
 _MOST_OF_EACH = 30
 

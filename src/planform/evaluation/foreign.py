@@ -9,11 +9,12 @@ from urllib.parse import unquote
 
 import numpy as np
 
+from planform.aircraft.kinds import are_all_aircraft
 from planform.datasets import Dataset
 from planform.datasets.coco import annotation_label
 from planform.datasets.dota import rows_of
 from planform.datasets.folder import Label, name_key, number
-from planform.detection.detections import Detections
+from planform.detections import Detections
 from planform.errors import PlanformError
 from planform.files import read_json
 from planform.geometry.boxes import Knows, clockwise, is_upright
@@ -85,6 +86,14 @@ def _dota_files(path: Path, classes: list[str]) -> dict[str, Path]:
             f"{path}: the data has several classes; pick one with --classes, or name the file Task1_<class>.txt"
         )
     return named or {classes[0] if classes else "plane": path}
+
+
+def as_results_class_them(path: Path, dataset: Dataset) -> Dataset:
+    """One DOTA file that is not named for a class holds planes and helicopters alike, so they are scored as one."""
+    one_file = path.is_file() and path.suffix.lower() != ".json" and not _TASK1.fullmatch(path.name)
+    if one_file and len(dataset.classes) > 1 and are_all_aircraft(dataset.classes):
+        return dataset.with_classes({"*": "aircraft"})
+    return dataset
 
 
 def read_results(path: Path, dataset: Dataset, chosen: Dataset) -> tuple[list[Detections], list[str]]:

@@ -6,9 +6,10 @@ from typing import Literal
 
 import numpy as np
 
+from planform.aircraft.kinds import role_of
 from planform.arrays import Array, Flags, Floats, Ints
 from planform.datasets import Sample
-from planform.detection.detections import Detections
+from planform.detections import Detections
 from planform.geometry.boxes import Knows, envelopes, from_corners, sizes, upright_corners
 from planform.geometry.overlap import quadrilateral_iou, touching_pairs
 
@@ -16,8 +17,14 @@ Match = Literal["auto", "iou", "centre", "envelope"]
 RULES = ("auto", "iou", "centre", "envelope")
 
 
+def _roles_of(part: Sample | Detections) -> Array:
+    if isinstance(part, Detections):
+        return part.role
+    return np.array([""] * len(part.labels) if part.kinds is None else list(map(role_of, part.kinds.tolist())), object)
+
+
 @dataclass(frozen=True)
-class Things:
+class Instances:
     """Detections or labels, of all the pictures together."""
 
     pictures: Ints
@@ -25,26 +32,33 @@ class Things:
     boxes: Floats
     labels: Array
     knows: Array
+    roles: Array
 
     @classmethod
-    def of(cls, parts: Sequence[Sample | Detections], order: Ints | slice = slice(None)) -> "Things":
-        pictures = np.repeat(np.arange(len(parts)), [len(part.corners) for part in parts])
-        corners, labels, knows = (
-            np.concatenate([getattr(p, name) for p in parts]) for name in ("corners", "labels", "knows")
+    def of(cls, parts: Sequence[Sample | Detections], order: Ints | slice = slice(None)) -> "Instances":
+        """From one part for each picture."""
+        corners = np.concatenate([part.corners for part in parts])[order]
+        return cls(
+            np.repeat(np.arange(len(parts)), [len(part.corners) for part in parts])[order],
+            corners,
+            from_corners(corners),
+            np.concatenate([part.labels for part in parts])[order],
+            np.concatenate([part.knows for part in parts])[order],
+            np.concatenate([_roles_of(part) for part in parts])[order],
         )
-        return cls(pictures[order], corners[order], from_corners(corners[order]), labels[order], knows[order])
 
 
 @dataclass(frozen=True)
 class Matches:
     """Detections are in order of falling score."""
 
-    found: Things
+    found: Instances
     scores: Floats
-    truth: Things
+    truth: Instances
     difficult: Flags
     pairs: tuple[Ints, Ints, Floats]  # Detection, label and fit, for all that come near each other.
     by_centre: Flags  # For each label: whether its fit is by position, not IoU.
+    has_roles: bool  # Whether the detections come from a model that gives them.
 
     def best(self, same_class: bool = True) -> tuple[Ints, Floats]:
         """Each detection's best label and fit; -1 and 0 if none is near."""
@@ -78,7 +92,7 @@ def match(samples: Sequence[Sample], results: Sequence[Detections], rule: Match 
     """An oriented box overlaps an upright label poorly however right it is, so `auto` compares those by centre."""
     scores = np.concatenate([result.scores for result in results])
     order = np.argsort(-scores, kind="stable")
-    found, truth = Things.of(results, order), Things.of(samples)
+    found, truth = Instances.of(results, order), Instances.of(samples)
     by_centre = np.full(len(truth.boxes), rule == "centre")
     if rule == "auto" and found.knows.any():
         by_centre = truth.knows == Knows.UPRIGHT
@@ -98,4 +112,5 @@ def match(samples: Sequence[Sample], results: Sequence[Detections], rule: Match 
         )
     fits = np.where(by_centre[columns], _closeness(boxes, truth.boxes[columns]), quadrilateral_iou(boxes, outlines))
     difficult = np.concatenate([sample.difficult for sample in samples])
-    return Matches(found, scores[order], truth, difficult, (rows, columns, fits), by_centre)
+    has_roles = any("role" in result.columns for result in results)
+    return Matches(found, scores[order], truth, difficult, (rows, columns, fits), by_centre, has_roles)

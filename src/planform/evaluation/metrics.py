@@ -153,6 +153,22 @@ class Evaluation:
         names = [*self.classes, NOTHING]
         return {true: {given: cells[true, given] for given in names} for true in names}
 
+    def _roles(self) -> Figures:
+        """Over the aircraft that were found and whose labels have a role. An empty role counts as wrong."""
+        matches = self.matches
+        best = matches.best(same_class=False)
+        hits = matches.outcome(0.5, best)[0] & (matches.scores >= self.threshold)
+        pairs = zip(matches.truth.roles[best[0][hits]].tolist(), matches.found.roles[hits].tolist(), strict=True)
+        cells = Counter((true, given or NOTHING) for true, given in pairs if true)
+        if not matches.has_roles or not cells:
+            return {}
+        labelled = sorted({true for true, _ in cells})
+        given = sorted({*labelled, *(role for _, role in cells)})
+        return {
+            "role_accuracy": sum(cells[role, role] for role in labelled) / cells.total(),
+            "role_confusion": {true: {role: cells[true, role] for role in given} for true in labelled},
+        }
+
     @cached_property
     def metrics(self) -> Figures:
         """Counts pool the classes; each AP is the mean over the classes that have labels."""
@@ -167,6 +183,7 @@ class Evaluation:
             | means
             | (coco_average_precision(self.matches) if upright else {})
             | self._measurements()
+            | self._roles()
             | {"classes": {name: self._counts(name) | precisions[name] for name in self.classes}}
             | {"sizes": self._by_size(), "confusion": self._confusion()}
         )
@@ -174,7 +191,13 @@ class Evaluation:
 
     @property
     def summary(self) -> str:
-        names = {"f1": "F1", "ap50": "AP50", "missed": "missed", "false_alarms": "false alarms"}
+        names = {
+            "f1": "F1",
+            "ap50": "AP50",
+            "role_accuracy": "roles right",
+            "missed": "missed",
+            "false_alarms": "false alarms",
+        }
         return ", ".join(
             f"{title} {self.metrics[key]}" for key, title in names.items() if self.metrics.get(key) is not None
         )

@@ -18,6 +18,8 @@ import numpy as np
 
 from planform.arrays import Flags, Floats
 
+_HAIR = 1e-6  # Degrees.
+
 
 class Knows(IntEnum):
     """How much of a box is real. The numbers always hold an angle, but without a nose it is no heading."""
@@ -25,6 +27,12 @@ class Knows(IntEnum):
     UPRIGHT = 0
     RECTANGLE = 1
     NOSE = 2
+
+
+def wrapped(degrees: Floats) -> Floats:
+    """From 0 up to, but never, 360. The remainder alone gives 360 for an angle that is a hair below 0."""
+    remainder = degrees % 360
+    return np.where(remainder > 360 - _HAIR, 0, remainder)
 
 
 def corner_offsets(boxes: Any, xp: Any = np) -> tuple[Any, Any]:
@@ -45,7 +53,7 @@ def from_corners(corners: Floats) -> Floats:
     """The rectangle nearest to each quadrilateral, whose first edge is the nose: [N, 4, 2] to [N, 5]."""
     a, b, c, d = np.moveaxis(corners, -2, 0)
     ahead, across = (a + b - c - d) / 2, (b + c - a - d) / 2
-    heading = np.degrees(np.arctan2(ahead[..., 0], -ahead[..., 1])) % 360
+    heading = wrapped(np.degrees(np.arctan2(ahead[..., 0], -ahead[..., 1])))
     sizes = np.linalg.norm(ahead, axis=-1), np.linalg.norm(across, axis=-1)
     return np.concatenate([(a + b + c + d) / 4, np.stack([*sizes, heading], -1)], -1)
 
@@ -90,7 +98,7 @@ def quarter_turned(boxes: Floats, quarters: Any) -> Floats:
     """The same rectangles, with another edge called the nose."""
     turned = boxes.copy()
     turned[:, 2:4] = np.where(np.reshape(quarters % 2, (-1, 1)), boxes[:, 3:1:-1], boxes[:, 2:4])
-    turned[:, 4] = (boxes[:, 4] + 90 * quarters) % 360
+    turned[:, 4] = wrapped(boxes[:, 4] + 90 * quarters)
     return turned
 
 

@@ -8,7 +8,7 @@ Four times fixes the rectangle even for a square, twice picks the fuselage, and 
 import numpy as np
 
 from planform.arrays import Floats
-from planform.geometry.boxes import sizes, turn_between
+from planform.geometry.boxes import sizes, turn_between, wrapped
 
 CODE_SIZE = 10
 OFFSET_GAIN = 4.0  # Offsets are small shares of a frame; this brings them to the scale of the other numbers.
@@ -36,7 +36,7 @@ def decode(codes: Floats, frames: Floats) -> Floats:
     turn = turn + turn_between(turn, four_times / 4, 90)
     extent = np.exp(codes[:, 2:4].clip(-4, 4)) * frames[:, 2:3]
     return np.column_stack(
-        [frames[:, 0] + offset.real, frames[:, 1] + offset.imag, extent, (frames[:, 3] + turn) % 360]
+        [frames[:, 0] + offset.real, frames[:, 1] + offset.imag, extent, wrapped(frames[:, 3] + turn)]
     )
 
 

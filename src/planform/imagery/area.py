@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -18,19 +19,21 @@ from planform.imagery.scene import Ring, Scene, SceneInfo, SceneView, Window
 
 log = logging.getLogger(__name__)
 
-AreaLike = StrPath | Sequence[float]
+AreaLike = StrPath | Sequence[float] | Floats
 _CONTEXT = 192  # Working pixels read round the area, for the aircraft on its edge.
 
 
 @dataclass(frozen=True)
 class Area:
+    """Where to search."""
+
     shape: Any  # Longitude and latitude; a box may also be in a scene's map units, or a plain picture's pixels.
     from_file: bool
 
 
 def read_area(given: AreaLike) -> Area:
     """A vector file, or west, south, east, north as four numbers or as text with commas."""
-    if isinstance(given, str | Path) and Path(given).is_file():
+    if isinstance(given, str | PathLike) and Path(given).is_file():
         from planform.imagery.vectors import polygons_in_lonlat
 
         shapes = polygons_in_lonlat(Path(given))
@@ -38,8 +41,8 @@ def read_area(given: AreaLike) -> Area:
             raise PlanformError(f"{given}: holds no polygons")
         return Area(shapely.union_all(shapely.make_valid(shapes)), from_file=True)
     try:
-        west, south, east, north = map(float, given if isinstance(given, list | tuple) else str(given).split(","))
-    except ValueError:
+        west, south, east, north = map(float, str(given).split(",") if isinstance(given, str | PathLike) else given)
+    except (TypeError, ValueError):
         raise PlanformError(f"{given}: an area is a vector file, or four numbers: west,south,east,north") from None
     if west > east and abs(west) <= 180:  # Across the antimeridian.
         east += 360
@@ -56,11 +59,13 @@ def seen_shape(info: SceneInfo) -> Any:
 
 
 def rings_of(shape: Any) -> list[list[Ring]]:
+    """A shape's polygons, as `SceneInfo.seen` holds them."""
     polygons = [part for part in shapely.get_parts(shape) if part.geom_type == "Polygon" and not part.is_empty]
     return [[shapely.get_coordinates(ring).round(1).tolist() for ring in shapely.get_rings(part)] for part in polygons]
 
 
 def without_gaps(info: SceneInfo, gaps: list[Floats]) -> SceneInfo:
+    """A scene's description, with the rectangles that had no data taken out of what was seen."""
     rectangles = np.concatenate([np.zeros((0, 2, 2)), *gaps]).reshape(-1, 4).round(1)
     if not len(rectangles):
         return info
@@ -70,6 +75,7 @@ def without_gaps(info: SceneInfo, gaps: list[Floats]) -> SceneInfo:
 
 
 def restricted(scene: Scene, area: Area | None) -> Scene:
+    """The scene, or only the part of it that an area covers."""
     if area is None:
         return scene
     info, shape = scene.info, area.shape
@@ -99,6 +105,7 @@ class Restricted(SceneView):
         if not shape.is_empty:
             self.bounds = Window.around(shapely.get_coordinates(self._shape)).grown(_CONTEXT).within(whole.bounds)
         self.info = replace(whole.info, seen=rings_of(shape))
+        whole.focus(self.bounds)
 
     def read(self, window: Window) -> Pixels:
         """Only the part of the window near the area is fetched."""

@@ -3,34 +3,88 @@
 import os
 import re
 import warnings
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import rasterio
-from lxml import etree
+from rasterio.session import DummySession
 
 from planform.errors import PlanformError, first_line
+from planform.files import as_text, read_text
 from planform.imagery.sources import is_url, public_name
+from planform.imagery.vrt import vrt_sources
+
+MACHINE_ROLE = "PLANFORM_MACHINE_ROLE"  # The variable that lets GDAL ask a cloud machine for its own credentials.
+RETRIES = 2
+TIMEOUT_SECONDS = 10
 
 # Formats that hold pixels. Those that describe a web service or a catalogue are left out.
 _DRIVERS = ["GTiff", "JP2OpenJPEG", "NITF", "VRT", "PNG", "JPEG", "WEBP", "BMP", "GIF", "HFA", "ENVI", "EHdr", "GPKG"]
-_REMOTE = re.compile(r"/vsi|://|^\s*[\\/]{2}", re.IGNORECASE)
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
-warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning, module=r"rasterio|planform")
-if "GDAL_CACHEMAX" not in os.environ:  # Its default, 5% of memory, would fill with blocks that are never read again.
-    rasterio.env.set_gdal_config("GDAL_CACHEMAX", 64 * 2**20)
+_ALWAYS = {"GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE", "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO"}
+_NO_URLS = {"CPL_VSIL_CURL_ALLOWED_FILENAME": "none"}
+# The user's own variables come before these.
+_REMOTE_DEFAULTS = {
+    "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",  # It asks for each sidecar, rather than list a folder of any size.
+    "GDAL_HTTP_MAX_RETRY": str(RETRIES),
+    "GDAL_HTTP_RETRY_DELAY": "1",
+    "GDAL_HTTP_CONNECTTIMEOUT": str(TIMEOUT_SECONDS),
+    "GDAL_HTTP_LOW_SPEED_TIME": str(TIMEOUT_SECONDS),
+    "GDAL_HTTP_LOW_SPEED_LIMIT": "1",
+    "GDAL_HTTP_TIMEOUT": "120",
+}
+# GDAL has no switch for two of these services, but it opens no connection for a scheme that does not exist.
+_NO_METADATA_SERVICES = {
+    "CPL_AWS_EC2_API_ROOT_URL": "off://off",
+    "CPL_AZURE_VM_API_ROOT_URL": "off://off",
+    "CPL_GCE_SKIP": "YES",
+    "CPL_MACHINE_IS_GCE": "NO",
+}
+_FILE_SYSTEMS = {
+    "http": "/vsicurl/http://",
+    "https": "/vsicurl/https://",
+    "s3": "/vsis3/",
+    "gs": "/vsigs/",
+    "az": "/vsiaz/",
+}
+
+warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning, module="planform")
 
 
-def environment(source: str) -> Any:
-    options = {"GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE", "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO"}
+def environment(source: str, options: Mapping[str, str] | None = None) -> Any:
+    """A context in which GDAL reads a source. It leaves GDAL's settings as it found them."""
+    if not is_url(source):
+        return rasterio.Env(session=DummySession(), **_ALWAYS, **_NO_URLS)
+    settings = {name: os.environ.get(name, value) for name, value in _REMOTE_DEFAULTS.items()}
+    if os.environ.get(MACHINE_ROLE, "0").lower() in ("", "0", "no", "false"):
+        settings |= _NO_METADATA_SERVICES
+    return rasterio.Env(session=DummySession(), **_ALWAYS, **settings | dict(options or {}))
+
+
+def _gdal_name(source: str) -> str:
     if is_url(source):
-        remote = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR", "GDAL_HTTP_MAX_RETRY": "3", "GDAL_HTTP_TIMEOUT": "120"}
-        return rasterio.Env(**options, **{name: os.environ.get(name, value) for name, value in remote.items()})
-    return rasterio.Env(**options, CPL_VSIL_CURL_ALLOWED_FILENAME="none")
+        scheme, _, rest = source.partition("://")
+        return _FILE_SYSTEMS[scheme.lower()] + rest
+    real = os.path.realpath(source)
+    return real if as_text(real) == real else str(Path(source).absolute())  # A link may stand for such a name.
+
+
+def crs_beside(source: str) -> str | None:
+    """What is in the .prj that goes with a world file, which GDAL does not look for. Call within `environment`."""
+    for name in (os.path.splitext(source)[0] + suffix for suffix in (".prj", ".PRJ")):  # noqa: PTH122  Or a URL.
+        if is_url(source):
+            with suppress(rasterio.errors.CRSError):
+                return str(rasterio.CRS.from_user_input(_gdal_name(name)).to_wkt())
+        elif Path(name).exists():
+            return read_text(Path(name))
+    return None
 
 
 def gdal_reason(error: BaseException, source: str) -> str:
+    """The cause of an error, without the URL, which may hold secrets."""
     while error.__cause__:
         error = error.__cause__
     reason = first_line(error)
@@ -42,40 +96,12 @@ def gdal_reason(error: BaseException, source: str) -> str:
 def open_dataset(source: str) -> Any:
     """Call within `environment`, and for a local file after `files_behind`."""
     try:
-        return rasterio.io.DatasetReader(source if is_url(source) else str(Path(source).resolve()), driver=_DRIVERS)
-    except rasterio.errors.RasterioError as error:
+        return rasterio.io.DatasetReader(_gdal_name(source), driver=_DRIVERS)
+    except (rasterio.errors.RasterioError, UnicodeError) as error:
         empty = not is_url(source) and Path(source).stat().st_size == 0
         raise PlanformError(
             f"{public_name(source)}: {'the file is empty' if empty else gdal_reason(error, source)}"
         ) from None
-
-
-def _vrt_sources(path: Path) -> list[Path]:
-    with path.open("rb") as file:
-        if b"<VRTDataset" not in file.read(2048):
-            return []
-    try:
-        root = etree.fromstring(path.read_bytes(), etree.XMLParser(resolve_entities=False, remove_comments=True))
-    except etree.XMLSyntaxError as error:
-        raise PlanformError(f"{path}:{error.lineno}: not valid XML: {error.msg}") from None
-    sources = []
-    for element in root.iter(etree.Element):
-        tag = etree.QName(element).localname.lower()
-        # GDAL reads an attribute as it would a child element, whatever the case of either.
-        values = {name.lower(): value for name, value in element.items()}
-        for name, text in [(tag, element.text or ""), *values.items()]:
-            if name not in ("mdi", "description") and _REMOTE.search(text):
-                raise PlanformError(f"{path}:{element.sourceline}: refers to a URL; to read that, name the URL itself")
-            if name in ("sourcefilename", "sourcedataset", "dempath") or (
-                name == "mdi" and values.get("key", "").endswith("_DATASET")
-            ):
-                relative = values.get("relativetovrt", "0") != "0"
-                sources.append(path.resolve().parent / text.strip() if relative else Path(text.strip()))
-                if not sources[-1].is_file():
-                    raise PlanformError(
-                        f"{path}:{element.sourceline}: refers to {text.strip()[:200]}, which is not a file"
-                    )
-    return sources
 
 
 def files_behind(path: Path) -> list[Path]:
@@ -86,7 +112,7 @@ def files_behind(path: Path) -> list[Path]:
         if (file := waiting.pop()).resolve() in checked:
             continue
         checked[file.resolve()] = None
-        waiting += _vrt_sources(file)
+        waiting += vrt_sources(file)
         for companion in (Path(f"{file.resolve()}.{suffix}") for suffix in ("ovr", "OVR", "msk", "MSK")):
             if companion.exists():
                 with companion.open("rb") as opened:

@@ -9,7 +9,7 @@ import pyproj
 import shapely
 
 from planform.arrays import Floats
-from planform.geometry.boxes import inverse, transform_points
+from planform.geometry.boxes import inverse, transform_points, wrapped
 
 LONLAT = "EPSG:4326"
 ELLIPSOID = pyproj.Geod(ellps="WGS84")
@@ -101,7 +101,7 @@ class Georeference:
             east_and_north(centres, a) - east_and_north(centres, b) for a, b in ((nose, tail), (right, left))
         )
         extent = np.column_stack([np.hypot(*along.T), np.hypot(*across.T)])
-        return GroundBoxes(centres, extent, np.degrees(np.arctan2(*along.T)) % 360)
+        return GroundBoxes(centres, extent, wrapped(np.degrees(np.arctan2(*along.T))))
 
     def shape_to_pixels(self, shape: Any, width: int, height: int) -> Any:
         """A shape in longitude and latitude, cut to the scene's surroundings, where its projection holds."""

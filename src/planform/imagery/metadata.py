@@ -2,15 +2,15 @@
 
 import logging
 import re
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyproj
 
 from planform.errors import PlanformError
-from planform.files import read_text
+from planform.imagery.gdal_files import crs_beside
 from planform.imagery.ground import LONLAT, Georeference, near_longitude
+from planform.imagery.sources import public_name
 
 log = logging.getLogger(__name__)
 
@@ -43,11 +43,10 @@ def choose_bands(dataset: Any, name: str, chosen: tuple[int, ...] | None) -> lis
     return [5, 3, 2] if colours == 8 else [1, 2, 3] if colours >= 3 else [1]  # Eight bands are WorldView's.
 
 
-def _placement(dataset: Any, name: str) -> Georeference | None:
+def _placement(dataset: Any, source: str) -> Georeference | None:
     gcps, gcp_crs = dataset.gcps
     if not dataset.transform.is_identity:
-        projection = Path(name).with_suffix(".prj")  # Kept beside a world file, but GDAL does not look for it.
-        crs = dataset.crs.to_wkt() if dataset.crs else read_text(projection) if projection.exists() else None
+        crs = dataset.crs.to_wkt() if dataset.crs else crs_beside(source)
         if crs:
             return Georeference(pyproj.CRS(crs).to_wkt(), transform=list(dataset.transform[:6]))
     if dataset.rpcs:
@@ -58,13 +57,15 @@ def _placement(dataset: Any, name: str) -> Georeference | None:
             points[:, 2:] = near_longitude(points[:, 2:], points[0, 2])
         return Georeference(gcp_crs.to_wkt(), gcps=points.tolist())
     if not dataset.transform.is_identity:
-        log.warning(f"{name}: has map coordinates but no CRS, so its results are in pixels")
+        log.warning(f"{public_name(source)}: has map coordinates but no CRS, so its results are in pixels")
     return None
 
 
-def georeference_of(dataset: Any, name: str) -> Georeference | None:
+def georeference_of(dataset: Any, source: str) -> Georeference | None:
+    """Where a raster lies on the Earth, if it says."""
+    name = public_name(source)
     try:
-        georeference = _placement(dataset, name)
+        georeference = _placement(dataset, source)
         if georeference is None or pyproj.CRS(georeference.crs).is_engineering:
             return None
         steps = georeference.pixel_steps(dataset.width / 2, dataset.height / 2)
@@ -85,3 +86,9 @@ def acquisition_time(dataset: Any) -> str | None:
             date = "-".join(found.groups()[:3])
             return f"{date}T{':'.join(found.groups()[3:6])}{found[7] or ''}" if found[4] else date
     return None
+
+
+def exif_orientation(dataset: Any) -> int:
+    """As far as GDAL tells it, which is for JPEG and WebP."""
+    text = (dataset.tags() | dataset.tags(ns="EXIF")).get("EXIF_Orientation", "")
+    return int(text) if text.isdigit() else 1

@@ -16,14 +16,21 @@ from PIL import Image, JpegImagePlugin, PngImagePlugin, TiffImagePlugin, WebPIma
 from planform.arrays import Floats, Pixels
 from planform.errors import PlanformError, first_line
 from planform.files import atomic
+from planform.marks import DRAWN_ON
 
 PICTURE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp"})
 IMAGE_SUFFIXES = PICTURE_SUFFIXES | {".tif", ".tiff", ".bmp", ".jp2", ".vrt", ".ntf", ".nitf", ".img"}
 # What libjpeg says of sloppy headers, as against damaged pixels.
 _HARMLESS = re.compile(r"JFIF revision|Adobe color|Invalid SOS|subsampling|bytes before marker 0x(?!d[0-79])")
 _EXIF_ORIENTATION = 0x0112
+_STRIP_PIXELS = 4_000_000
 # EXIF orientation: whether the stored pixels are transposed, then flipped left-right, then flipped up-down.
 _ORIENTATIONS = {2: (0, 1, 0), 3: (0, 1, 1), 4: (0, 0, 1), 5: (1, 0, 0), 6: (1, 1, 0), 7: (1, 1, 1), 8: (1, 0, 1)}
+
+
+def is_imagery(path: Path) -> bool:
+    """Whether a file in a folder counts as a picture or a raster, by its name."""
+    return path.suffix.lower() in IMAGE_SUFFIXES
 
 
 @dataclass(frozen=True)
@@ -75,6 +82,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 
 
 def read_header(path: Path) -> Header:
+    """Of a JPEG, PNG or WebP file."""
     with _opened(path) as image:
         exif = Image.Exif()
         with suppress(SyntaxError, struct.error):  # A viewer shows the picture whatever its EXIF is like.
@@ -98,6 +106,7 @@ def orientation_of(path: Path) -> int:
 
 
 def decode(path: Path, header: Header) -> Pixels:
+    """A JPEG, PNG or WebP file's pixels, turned as a viewer shows them."""
     with _opened(path) as image:
         if image.format == "JPEG" and image.mode != "CMYK":
             # Twice as fast as Pillow, and it fails on damaged data that Pillow fills with grey.
@@ -106,11 +115,28 @@ def decode(path: Path, header: Header) -> Pixels:
             except ValueError as error:
                 if not _HARMLESS.search(str(error)):
                     raise
-        if image.has_transparency_data:
-            image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
-        return header.show_pixels(np.asarray(image if image.mode == "RGB" else image.convert("RGB")))
+        return header.show_pixels(rgb_of(image))
 
 
-def write_picture(path: Path, pixels: Pixels) -> None:
+def rgb_of(image: Image.Image) -> Pixels:
+    """Black where it is transparent. It is converted in strips, since each step of that makes a copy."""
+    pixels = np.empty((image.height, image.width, 3), np.uint8)
+    rows = max(_STRIP_PIXELS // image.width, 1)
+    for top in range(0, image.height, rows):
+        strip = image if rows >= image.height else image.crop((0, top, image.width, min(top + rows, image.height)))
+        if strip.has_transparency_data:
+            strip = Image.alpha_composite(Image.new("RGBA", strip.size, "black"), strip.convert("RGBA"))
+        pixels[top : top + rows] = np.asarray(strip if strip.mode == "RGB" else strip.convert("RGB"))
+    return pixels
+
+
+def write_picture(path: Path, pixels: Pixels, drawn_on: bool = False) -> None:
+    """A picture that is `drawn_on` is marked, so that it is not later taken for imagery."""
+    marks = {}
+    if drawn_on:
+        text = PngImagePlugin.PngInfo()
+        text.add_text("Comment", DRAWN_ON)
+        xmp = f'<x:xmpmeta xmlns:x="adobe:ns:meta/" x:xmptk="{DRAWN_ON}"/>'.encode()
+        marks = {"comment": DRAWN_ON, "pnginfo": text, "xmp": xmp}  # For JPEG, PNG and WebP.
     with atomic(path) as scratch:
-        Image.fromarray(pixels).save(scratch, quality=92, compress_level=1)
+        Image.fromarray(pixels).save(scratch, None, quality=92, compress_level=1, **marks)

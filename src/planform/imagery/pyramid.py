@@ -1,11 +1,13 @@
 """Turned and scaled cuts from a picture, without aliasing."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
-from planform.arrays import Floats, Pixels
+from planform.arrays import Floats, Ints, Pixels
 
 _ONE_THREAD = 65_536  # For more pixels than this OpenCV wakes its own threads, which then wait for our busy cores.
 
@@ -38,7 +40,7 @@ def pad_to_multiple(pixels: Pixels, multiple: int) -> Pixels:
     return pad_to(pixels, *(side + -side % multiple for side in pixels.shape[1::-1]))
 
 
-def view_matrices(frames: Floats, side: int, mirror: object = False) -> Floats:
+def view_matrices(frames: Floats, side: int, mirror: ArrayLike = False) -> Floats:
     """[N, 2, 3] maps from a cut of `side` px to the picture, for frames of (x, y, width, heading)."""
     step, turn = frames[:, 2] / side, np.radians(frames[:, 3])
     sin, cos, hand = step * np.sin(turn), step * np.cos(turn), np.where(np.asarray(mirror), -1, 1)
@@ -82,3 +84,11 @@ class Pyramid:
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         border = cv2.BORDER_REPLICATE if smear else cv2.BORDER_CONSTANT
         cv2.warpAffine(pixels, np.array([[a, b, x], [c, d, y]]), (width, height), out, flags, border)
+
+
+def cut_each(pyramids: Sequence[Pyramid], matrices: Floats, side: int, coarser: Ints | None = None) -> Pixels:
+    """A square from each pyramid, through its own map: [N, side, side, 3]."""
+    squares = np.empty((len(matrices), side, side, 3), np.uint8)
+    for index, pyramid in enumerate(pyramids):
+        pyramid.cut(matrices[index], squares[index], 0 if coarser is None else int(coarser[index]))
+    return squares

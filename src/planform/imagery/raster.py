@@ -1,8 +1,8 @@
 """Whatever GDAL reads, as RGB windows of square ground pixels, in memory that does not grow with the scene."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,47 +17,75 @@ from planform.errors import PlanformError
 from planform.geometry.boxes import transform_points
 from planform.imagery import gdal_files, metadata, pictures
 from planform.imagery.blocks import Blocks
+from planform.imagery.handles import Handles
 from planform.imagery.pyramid import Pyramid
-from planform.imagery.scene import Picture, Scene, SceneInfo, SceneView, Window
-from planform.imagery.sources import Reading, check_size, is_url, public_name
-from planform.imagery.stretch import Stretch, to_patches
+from planform.imagery.scene import Picture, Reading, Scene, SceneInfo, SceneView, Window, check_size
+from planform.imagery.sources import is_url, public_name
+from planform.imagery.stretch import PATCH, Stretch, to_patches
 
-_TILE_CACHE, _STRIP_CACHE = 128 * 2**20, 256 * 2**20
+_TILE_CACHE = 128 * 2**20
+_STRIP_CACHE = 256 * 2**20
 _LANE = 10_240  # A tiled scene is walked down lanes this wide, so that a row of windows fits the cache.
 _GAP_CELL = 32
 _MAX_BLOCK_PIXELS = 2**29
+_NEARLY_SQUARE = 1.02  # Pixels as square as this,
+_NEARLY_WORKING = 1.11  # and as near the working resolution as this, are left as they are.
+_MOST_SLANT = 0.02
+
+# The stretch is fitted to the whole of a small scene, and to a grid of squares in a large one.
+_SMALL_SCENE = 1024
+_SQUARE = 96
+_PIXELS_A_SQUARE = 1500
+_SQUARES_A_SIDE = (6, 16)
+_ENOUGH_PATCHES = 300
 
 
 class Raster(Scene):
-    def __init__(self, source: str, dataset: Any, reading: Reading) -> None:
-        name, self._source = public_name(source), source
+    """Make one within `gdal_files.environment`."""
+
+    def __init__(self, source: str, dataset: Any, reading: Reading, options: Mapping[str, str] | None = None) -> None:
+        name = public_name(source)
         check_size(name, dataset.width, dataset.height)
         if not dataset.count or "complex" in dataset.dtypes[0]:
             raise PlanformError(f"{name}: holds no band of a picture")
-        georeference, gsd = metadata.georeference_of(dataset, name), reading.gsd
+        self._source = source
         self._bands = metadata.choose_bands(dataset, name, reading.bands)
-        across = down = gsd or 1.0  # Metres a pixel, the second at right angles to the rows.
-        slant = 0.0
-        if georeference:
-            steps = georeference.pixel_steps(dataset.width / 2, dataset.height / 2)
-            across, area = float(np.hypot(*steps[0])), abs(float(np.linalg.det(steps)))
-            down, slant, gsd = area / across, float(steps[0] @ steps[1]) / area, area**0.5
-        working = max(min(across, down), (gsd and reading.working_gsd) or 0)
-        scale = np.array([working / across, working / down])
-        if scale.max() / scale.min() < 1.02 and scale.max() < 1.11:
-            scale[:] = 1
-        width, height = np.maximum(np.round((dataset.width, dataset.height) / scale), 1).astype(int).tolist()
-        acquired = metadata.acquisition_time(dataset)
-        self.info = SceneInfo(name, dataset.width, dataset.height, gsd, georeference, acquired, bands=reading.bands)
-        self.bounds, self.slant = Window(0, 0, width, height), slant
-        self.to_source = np.array([[dataset.width / width, 0, 0], [0, dataset.height / height, 0]])
-
-        self._idle, self._gaps, self._gaps_lock = [dataset], list[Floats](), threading.Lock()
         self._palette = _palette(dataset, self._bands)
-        self._flags, self._nodata = dataset.mask_flag_enums[self._bands[0] - 1], dataset.nodata
+        self._flags = dataset.mask_flag_enums[self._bands[0] - 1]
+        self._nodata = dataset.nodata
+
+        georeference = metadata.georeference_of(dataset, source)
+        acquired = metadata.acquisition_time(dataset)
+        info = SceneInfo(name, dataset.width, dataset.height, reading.gsd, georeference, acquired, bands=reading.bands)
+        self._lay_out_pixels(info, reading.working_gsd)
         self._lay_out_blocks(dataset)
-        deep = dataset.dtypes[self._bands[0] - 1] != "uint8" and self._palette is None
-        self._stretch = self._fit_stretch(dataset) if deep else None
+        self._handles = Handles(source, dataset, options, can_reopen=not self._in_order)
+
+        self._lock = threading.Lock()
+        self._gaps: list[Floats] = []
+        self._deep = dataset.dtypes[self._bands[0] - 1] != "uint8" and self._palette is None
+        self._fitted_stretch: Stretch | None = None
+        self._focus = Window(0, 0, dataset.width, dataset.height)  # In source pixels.
+
+    def _lay_out_pixels(self, info: SceneInfo, working_gsd: float | None) -> None:
+        """Working pixels are square on the ground, and no finer than the working resolution."""
+        across = down = info.gsd or 1.0  # Metres a pixel, the second at right angles to the rows.
+        self.slant = 0.0
+        if info.georeference:
+            steps = info.georeference.pixel_steps(info.width / 2, info.height / 2)
+            area = abs(float(np.linalg.det(steps)))
+            across = float(np.hypot(*steps[0]))
+            down = area / across
+            self.slant = float(steps[0] @ steps[1]) / area
+            info = replace(info, gsd=area**0.5)
+        working = max(min(across, down), (info.gsd and working_gsd) or 0)
+        scale = np.array([working / across, working / down])
+        if scale.max() / scale.min() < _NEARLY_SQUARE and scale.max() < _NEARLY_WORKING:
+            scale[:] = 1
+        width, height = np.maximum(np.round((info.width, info.height) / scale), 1).astype(int).tolist()
+        self.info = info
+        self.bounds = Window(0, 0, width, height)
+        self.to_source = np.array([[info.width / width, 0, 0], [0, info.height / height, 0]])
 
     def _lay_out_blocks(self, dataset: Any) -> None:
         rows, columns = dataset.block_shapes[0]
@@ -71,8 +99,8 @@ class Raster(Scene):
         one_strip = (
             dataset.driver == "GTiff" and self._striped and not dataset.get_tag_item("BLOCK_OFFSET_0_1", "TIFF", 1)
         )
-        in_order = one_strip or dataset.driver in ("PNG", "JPEG", "WEBP")
-        self._turn = threading.Lock() if in_order else nullcontext()
+        self._in_order = one_strip or dataset.driver in ("PNG", "JPEG", "WEBP")
+        self._turn = threading.Lock() if self._in_order else nullcontext()
         if self._striped:
             self.tallest_window = max(_STRIP_CACHE // (3 * width) - 600, 384)
             shape, budget = (width, max(4_000_000 // width // 32, 1) * 32), max(_STRIP_CACHE, 3 * width * 1000)
@@ -81,26 +109,13 @@ class Raster(Scene):
             shape, budget = (side, side), _TILE_CACHE
         self._blocks = Blocks(self.bounds, shape, budget, self._decode)
 
-    @contextmanager
-    def _dataset(self) -> Iterator[Any]:
-        """A handle that no other thread is using."""
-        with gdal_files.environment(self._source):
-            try:
-                dataset = self._idle.pop()
-            except IndexError:
-                dataset = gdal_files.open_dataset(self._source)
-            try:
-                yield dataset
-            finally:
-                self._idle.append(dataset)
-
     def _samples(self, corners: Floats, width: int, height: int) -> tuple[Array, Flags | None]:
         """The bands between two corners in source pixels, at this size, and which pixels hold data if not all do."""
         (left, top), (right, bottom) = corners.tolist()
         window = rasterio.windows.Window(left, top, right - left, bottom - top)
         smooth = Resampling.average if right - left > width and bottom - top >= height else Resampling.bilinear
         how = Resampling.nearest if self._palette is not None else smooth
-        with self._dataset() as dataset:
+        with self._handles.one(pixels=int(window.width * window.height)) as dataset:
             try:
                 bands = dataset.read(
                     self._bands, window=window, out_shape=(len(self._bands), height, width), resampling=how
@@ -121,33 +136,48 @@ class Raster(Scene):
             valid = (np.abs(bands) < 1e30).all(0) & (True if valid is None else valid)
         return bands, valid
 
-    def _fit_stretch(self, dataset: Any) -> Stretch:
-        size = np.array([dataset.width, dataset.height])
+    def focus(self, window: Window) -> None:
+        """The stretch is then fitted there, so that a small area of a remote scene costs few bytes."""
+        focus = Window.around(transform_points(window.corners, self.to_source))
+        margin = max(_SMALL_SCENE - max(focus.width, focus.height), 0) // 2
+        self._focus = focus.grown(margin).within(self._focus)
 
-        def patches(corners: Floats, shape: Array) -> Floats:
-            bands, valid = self._samples(corners, *shape.tolist())
-            return to_patches(bands, np.ones(bands.shape[1:], bool) if valid is None else valid)
+    def _patches(self, start: Array, extent: Array, shape: Array) -> Floats:
+        bands, valid = self._samples(np.array([start, start + extent]), *shape.tolist())
+        return to_patches(bands, np.ones(bands.shape[1:], bool) if valid is None else valid)
+
+    def _fit_stretch(self) -> Stretch:
+        origin = np.array(self._focus[:2])
+        size = np.array([self._focus.width, self._focus.height])
 
         def whole(longest: int) -> Floats:
-            return patches(np.array([[0, 0], size]), np.maximum(size // max(size.max() // longest, 1), 8))
+            return self._patches(origin, size, np.maximum(size // max(size.max() // longest, 1), PATCH))
 
         # At full size wherever that is cheap, since cloud has detail too when seen from far enough.
-        if size.max() <= 1024 or (is_url(self._source) and dataset.overviews(1)):
-            sample = whole(512)
+        if size.max() <= _SMALL_SCENE:
+            sample = whole(_SMALL_SCENE // 2)
         else:
-            count, side = int(np.clip(size.prod() ** 0.5 // 1500, 6, 16)), np.minimum(size, 96)
-            places = np.linspace(0, size - side, 2 * count + 1)[1::2].astype(int)
+            count = int(np.clip(size.prod() ** 0.5 // _PIXELS_A_SQUARE, *_SQUARES_A_SIDE))
+            side = np.minimum(size, _SQUARE)
+            places = origin + np.linspace(0, size - side, 2 * count + 1)[1::2].astype(int)
             starts = [np.array([x, y]) for y in places[:, 1] for x in places[:, 0]]
-            sample = np.concatenate([patches(np.array([start, start + side]), side) for start in starts])
-        sample = sample if len(sample) > 300 else whole(2048)
-        return Stretch.fit(sample if len(sample) else np.zeros((1, len(self._bands), 8, 8), np.float32))
+            sample = np.concatenate([self._patches(start, side, side) for start in starts])
+        if len(sample) <= _ENOUGH_PATCHES:
+            sample = whole(2 * _SMALL_SCENE)
+        return Stretch.fit(sample if len(sample) else np.zeros((1, len(self._bands), PATCH, PATCH), np.float32))
+
+    def _stretch(self) -> Stretch:
+        with self._lock:
+            self._fitted_stretch = self._fitted_stretch or self._fit_stretch()
+            return self._fitted_stretch
 
     def _decode(self, block: Window) -> Pixels:
+        stretch = self._stretch() if self._deep else None
         bands, valid = self._samples(transform_points(block.corners[::2], self.to_source), block.width, block.height)
         if self._palette is not None:
             pixels: Pixels = self._palette[bands[0]]
         else:
-            planes = self._stretch.apply(bands) if self._stretch else list(bands)
+            planes = stretch.apply(bands) if stretch else list(bands)
             pixels = cv2.merge((planes * 3)[:3])
         if valid is None or valid.all():
             return pixels
@@ -162,13 +192,12 @@ class Raster(Scene):
         return windows if self._striped else sorted(windows, key=lambda window: window.left // _LANE)
 
     def take_gaps(self) -> list[Floats]:
-        with self._gaps_lock:
+        with self._lock:
             return [self._gaps.pop() for _ in range(len(self._gaps))]
 
     def close(self) -> None:
         self._blocks.clear()
-        while self._idle:
-            self._idle.pop().close()
+        self._handles.close()
 
 
 def _palette(dataset: Any, bands: list[int]) -> Array | None:
@@ -201,6 +230,9 @@ class _Straightened(SceneView):
         self.bounds = Window(0, 0, raster.bounds.width + int(abs(lean)) + 1, raster.bounds.height)
         self.to_source = raster.to_source @ np.vstack([self._to_raster, [0, 0, 1]])
 
+    def focus(self, window: Window) -> None:
+        self.whole.focus(Window.around(transform_points(window.corners, self._to_raster)))
+
     def read(self, window: Window) -> Pixels:
         needed = Window.around(transform_points(window.corners, self._to_raster)).grown(1).within(self.whole.bounds)
         pixels = np.zeros((window.height, window.width, 3), np.uint8)
@@ -210,21 +242,23 @@ class _Straightened(SceneView):
         return pixels
 
 
-def open_raster(source: str, reading: Reading) -> Scene:
+def open_raster(source: str, reading: Reading, options: Mapping[str, str] | None = None) -> Scene:
+    """Open a file or a URL with GDAL. `options` are further settings for a URL."""
     if not is_url(source):
         gdal_files.files_behind(Path(source))
-    with gdal_files.environment(source):
-        raster = Raster(source, gdal_files.open_dataset(source), reading)
-    if abs(raster.slant) > 0.02:
-        return _Straightened(raster)
-    orientation = 1 if raster.info.georeference or is_url(source) else pictures.orientation_of(Path(source))
+    with gdal_files.environment(source, options):
+        dataset = gdal_files.open_dataset(source)
+        raster = Raster(source, dataset, reading, options)
+        if raster.info.georeference:
+            return _Straightened(raster) if abs(raster.slant) > _MOST_SLANT else raster
+        orientation = metadata.exif_orientation(dataset) if is_url(source) else pictures.orientation_of(Path(source))
+
     header = pictures.Header(raster.info.width, raster.info.height, orientation)
     if not any(header.turns):
         return raster
     with raster:
         if raster.bounds.width * raster.bounds.height > _MAX_BLOCK_PIXELS:
-            raise PlanformError(
-                f"{source}: a picture with an EXIF turn may have at most 500 megapixels; save it upright"
-            )
-        info = replace(raster.info, width=header.size[0], height=header.size[1])
-        return Picture(header.show_pixels(raster.read(raster.bounds)), info)
+            limit = "a picture with an EXIF turn may have at most 500 megapixels"
+            raise PlanformError(f"{raster.info.source}: {limit}; save it upright")
+        width, height = header.size
+        return Picture(header.show_pixels(raster.read(raster.bounds)), replace(raster.info, width=width, height=height))

@@ -9,15 +9,22 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 
 from planform.arrays import Flags, Floats, Pixels
+from planform.errors import PlanformError
 from planform.imagery.pyramid import resize
 
 if TYPE_CHECKING:
     from planform.imagery.ground import Georeference
 
+MAX_SIDE = 500_000
+MAX_PIXELS = 40_000_000_000
+
 Ring = list[list[float]]
+_OVERVIEW_READ = 4096, 2048  # The most that is read at once.
 
 
 class Window(NamedTuple):
+    """An upright rectangle of whole pixels. `right` and `bottom` are just outside it."""
+
     left: int
     top: int
     right: int
@@ -30,6 +37,10 @@ class Window(NamedTuple):
     @property
     def height(self) -> int:
         return self.bottom - self.top
+
+    @property
+    def origin(self) -> Floats:
+        return np.array([self.left, self.top], float)
 
     @property
     def slices(self) -> tuple[slice, slice]:
@@ -63,6 +74,28 @@ class Window(NamedTuple):
                 yield Window(left, top, min(left + width, self.right), min(top + height, self.bottom))
 
 
+def check_size(name: str, width: int, height: int) -> None:
+    """Refuse a scene that is past the limits."""
+    if max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
+        limit = f"{MAX_SIDE:,} px a side and {MAX_PIXELS // 10**9} gigapixels"
+        raise PlanformError(f"{name}: its header claims {width:,} x {height:,} px; the limit is {limit}")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read imagery where the file does not say, or says wrongly."""
+
+    bands: tuple[int, ...] | None = None  # Red, green and blue, or one grey band, counted from 1.
+    gsd: float | None = None  # Metres a pixel, for pictures with no georeference.
+    working_gsd: float | None = None  # Finer imagery is reduced to this.
+
+    def __post_init__(self) -> None:
+        if self.bands is not None and (len(self.bands) not in (1, 3) or min(self.bands) < 1):
+            raise PlanformError("bands must be three numbers from 1 (red, green, blue), or one for grey")
+        if self.gsd is not None and not 1e-4 < self.gsd < 1e4:
+            raise PlanformError(f"gsd must be a positive number of metres a pixel, not {self.gsd}")
+
+
 @dataclass(frozen=True)
 class SceneInfo:
     """What a result remembers about its imagery."""
@@ -75,6 +108,7 @@ class SceneInfo:
     acquired: str | None = None
     seen: list[list[Ring]] | None = field(default=None, repr=False)  # Polygons searched, in pixels; None is all.
     bands: tuple[int, ...] | None = None  # As the user chose them.
+    seen_is_lost: bool = False  # Only a part was searched, and the results came by a format that cannot say which.
 
 
 class Scene:
@@ -93,6 +127,9 @@ class Scene:
         """Those of the windows that are to be searched, in the order that is quickest to read."""
         return windows
 
+    def focus(self, window: Window) -> None:
+        """Say, before any reading, that little outside this window will be read."""
+
     def take_gaps(self) -> list[Floats]:
         """Rectangles with no data, [N, 2, 2] in source pixels, that reading has met since the last call."""
         return []
@@ -100,13 +137,13 @@ class Scene:
     def holds(self, points: Floats) -> Flags:
         return self.bounds.holds(points)
 
-    def overview(self, longest: int) -> Pixels:
-        """The whole scene with at most `longest` px a side."""
-        shrink = min(longest / max(self.bounds.width, self.bounds.height), 1)
-        size = max(round(self.bounds.width * shrink), 1), max(round(self.bounds.height * shrink), 1)
-        overview = np.zeros((size[1], size[0], 3), np.uint8)
-        for window in self.bounds.tiles(4096, 2048):
-            place = Window(*(round(edge * shrink) for edge in window.relative_to(self.bounds)))
+    def overview(self, longest: int, part: Window | None = None) -> Pixels:
+        """The whole scene, or a part of it, with at most `longest` px a side."""
+        part = part or self.bounds
+        shrink = min(longest / max(part.width, part.height), 1)
+        overview = np.zeros((max(round(part.height * shrink), 1), max(round(part.width * shrink), 1), 3), np.uint8)
+        for window in part.tiles(*_OVERVIEW_READ):
+            place = Window(*(round(edge * shrink) for edge in window.relative_to(part)))
             if place.width and place.height:
                 overview[place.slices] = resize(self.read(window), place.width, place.height)
         return overview
@@ -125,12 +162,14 @@ class SceneView(Scene):
     """Another scene, changed in some way."""
 
     def __init__(self, whole: Scene) -> None:
-        self.whole, self.info, self.to_source, self.tallest_window = (
-            whole,
-            whole.info,
-            whole.to_source,
-            whole.tallest_window,
-        )
+        self.whole = whole
+        self.info = whole.info
+        self.bounds = whole.bounds
+        self.to_source = whole.to_source
+        self.tallest_window = whole.tallest_window
+
+    def focus(self, window: Window) -> None:
+        self.whole.focus(window)
 
     def in_reading_order(self, windows: list[Window]) -> list[Window]:
         return self.whole.in_reading_order(windows)

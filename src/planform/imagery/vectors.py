@@ -1,6 +1,7 @@
 """Polygons from GeoJSON, GeoPackage, Shapefile and FlatGeobuf files."""
 
 import json
+import math
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,21 +11,27 @@ import shapely
 
 from planform.arrays import Array
 from planform.errors import PlanformError, first_line
-from planform.files import read_json
+from planform.files import as_text, read_json
 from planform.imagery.ground import LONLAT, reproject
+from planform.imagery.scene import SceneInfo
+from planform.marks import DESCRIPTION_KEY, RESULTS_LAYER
 
 # GDAL picks a driver by content, and some drivers fetch URLs, so only these reach it.
 _BINARY_STARTS = (b"SQLite format 3\0", b"\0\0\x27\x0a", b"fgb\x03")
+_UNREADABLE = (OSError, RuntimeError, KeyError, TypeError, ValueError, AttributeError, shapely.errors.ShapelyError)
 
 
 class Features(NamedTuple):
+    """One layer of a vector file."""
+
     shapes: Array
     properties: list[dict[str, Any]]
     crs: str | None  # None for pixels, or where the file does not say.
     metadata: Any  # What Planform stored beside its own results.
 
 
-def _map_crs(name: str | None) -> str | None:
+def map_crs(name: str | None) -> str | None:
+    """The CRS, unless it is one of pixels."""
     return name if name and not pyproj.CRS(name).is_engineering else None
 
 
@@ -34,37 +41,87 @@ def _read_geojson(path: Path) -> Features:
     features = document.get("features", [document if "geometry" in document else {"geometry": document}])
     shapes = shapely.from_geojson([json.dumps(f["geometry"]) if f["geometry"] else None for f in features])
     name = (document.get("crs") or {"properties": {"name": LONLAT}})["properties"]["name"]
-    crs = _map_crs(name)
+    crs = map_crs(name)
     if not document.get("crs") and np.abs(shapely.get_coordinates(shapes)[:, 1]).max(initial=0) > 90:
         raise PlanformError(f"{path}: names no CRS, and its coordinates are not longitude and latitude")
-    return Features(shapes, [feature.get("properties") or {} for feature in features], crs, document.get("planform"))
-
-
-def _read_layer(path: Path) -> Features:
-    import pyogrio
-
-    layers = [name for name, geometry in pyogrio.list_layers(path) if geometry]
-    if len(layers) != 1:
-        raise PlanformError(f"{path}: has {len(layers)} layers with shapes; save the one you mean to a file of its own")
-    meta, _, geometry, columns = pyogrio.raw.read(path, layer=layers[0], force_2d=True)
-    rows = [dict(zip(meta["fields"], row, strict=True)) for row in zip(*(c.tolist() for c in columns), strict=True)]
-    stored = (pyogrio.read_info(path, layer=layers[0])["layer_metadata"] or {}).get("planform")
-    crs = _map_crs(meta["crs"])
     return Features(
-        shapely.from_wkb(geometry), rows or [dict[str, Any]()] * len(geometry), crs, stored and json.loads(stored)
+        shapes, [feature.get("properties") or {} for feature in features], crs, document.get(DESCRIPTION_KEY)
     )
 
 
-def read_features(path: Path) -> Features:
+def _readable(path: Path) -> Path | bytes:
+    """GDAL takes only names that are UTF-8."""
+    real = path.resolve()
+    return real if as_text(str(real)) == str(real) else real.read_bytes()
+
+
+def _layer_descriptions(path: Path) -> dict[str, str | None]:
+    """Each layer with shapes, and what Planform stored with it if it is Planform's."""
+    import pyogrio
+
+    file = _readable(path)
+    names = [name for name, geometry in pyogrio.list_layers(file) if geometry]
+    return {name: (pyogrio.read_info(file, layer=name)["layer_metadata"] or {}).get(DESCRIPTION_KEY) for name in names}
+
+
+def _values(column: Array, declared: str) -> list[Any]:
+    """Whole numbers and flags come as floats if any is missing."""
+    if column.dtype.kind != "f":
+        return list(column.tolist())
+    convert = bool if declared == "bool" else int if "int" in declared else float
+    return [None if math.isnan(value) else convert(value) for value in column.tolist()]
+
+
+def _read_layer(path: Path, results: bool) -> Features:
+    import pyogrio
+
+    descriptions = _layer_descriptions(path)
+    layers = [name for name, stored in descriptions.items() if bool(stored) == results] or list(descriptions)
+    if results and RESULTS_LAYER in layers:
+        layers = [RESULTS_LAYER]
+    if len(layers) != 1:
+        raise PlanformError(f"{path}: has {len(layers)} layers with shapes; save the one you mean to a file of its own")
+
+    meta, _, geometry, columns = pyogrio.raw.read(
+        _readable(path), layer=layers[0], force_2d=True, datetime_as_string=True
+    )
+    values = [_values(column, str(declared)) for column, declared in zip(columns, meta["dtypes"], strict=True)]
+    rows = [dict(zip(meta["fields"], row, strict=True)) for row in zip(*values, strict=True)]
+    stored = descriptions[layers[0]]
+    return Features(
+        shapely.from_wkb(geometry),
+        rows or [dict[str, Any]()] * len(geometry),
+        map_crs(meta["crs"]),
+        stored and json.loads(stored),
+    )
+
+
+def read_features(path: Path, results: bool = False) -> Features:
+    """Of a file with several layers: Planform's own if `results` are wanted, and otherwise the user's."""
     try:
         with path.open("rb") as file:
             binary = file.read(16).startswith(_BINARY_STARTS)
-        return _read_layer(path.resolve()) if binary else _read_geojson(path)
-    except (OSError, RuntimeError, KeyError, TypeError, AttributeError, shapely.errors.ShapelyError) as error:
+        return _read_layer(path, results) if binary else _read_geojson(path)
+    except _UNREADABLE as error:
         raise PlanformError(f"{path}: not a readable vector file: {first_line(error)}") from None
 
 
+def has_layer_of_the_users(path: Path) -> bool:
+    """Whether a GeoPackage has shapes other than Planform's results."""
+    return None in _layer_descriptions(path).values()
+
+
+def in_pixels(shapes: Any, crs: str | None, scene: SceneInfo) -> Any:
+    """Shapes in a layer's CRS, in a scene's pixels."""
+    georeference = scene.georeference
+    if georeference is None or crs is None:
+        return shapes
+    with np.errstate(invalid="ignore"):
+        return shapely.transform(shapes, lambda points: georeference.from_lonlat(reproject(points, crs, LONLAT)))
+
+
 def polygons_in_lonlat(path: Path) -> Array:
+    """A file's polygons, in WGS 84."""
     shapes, _, crs, _ = read_features(path)
     if crs is None:
         raise PlanformError(f"{path}: has no CRS")

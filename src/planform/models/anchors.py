@@ -10,7 +10,8 @@ from itertools import product
 import torch
 from torch import Tensor
 
-STRIDES = (8, 16, 32, 64, 128)
+from planform.finders.anchored import STRIDES
+
 _GAINS = (5.0, 5.0, 2.5, 2.5, 1 / 20)  # Bring typical targets to about the same size.
 LevelSizes = list[tuple[int, int]]
 

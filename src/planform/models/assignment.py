@@ -5,8 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from planform.finders.anchored import STRIDES
 from planform.geometry.overlap import box_iou
-from planform.models.anchors import STRIDES, AnchorGrid, LevelSizes
+from planform.models.anchors import AnchorGrid, LevelSizes
 
 POSITIVE_IOU, NEGATIVE_IOU = 0.5, 0.4
 _CHUNK = 400_000  # Pairs tested at a time, which bounds memory.

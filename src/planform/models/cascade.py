@@ -1,4 +1,4 @@
-"""The scout and the inspector: plain 3x3 convolutions, which is what a CPU does fastest in int8."""
+"""The scout, the inspector and the namer: plain 3x3 convolutions, which is what a CPU does fastest in int8."""
 
 import copy
 from itertools import pairwise
@@ -10,9 +10,18 @@ from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from planform.geometry.codes import CODE_SIZE
+from planform.model_file import Manifest
 
 _MIDDLE = 128.0
-_SUREST, _DOUBT_PER_ERROR = 11, 45  # Logits.
+_CHIP_FEATURES = 256
+
+# Among sure aircraft, the inspector's logit says how well the box is likely to fit.
+_SUREST_LOGIT = 11
+_LEAST_SURE_LOGIT = 3
+_LOGITS_PER_ERROR = 45
+_ERROR_WEIGHTS = (0.4, 0.4, 1, 1)  # Of the centre's two offsets, the length and the span.
+_SMOOTHING = 0.001  # Keeps wrong labels from being learnt by heart.
+_LOSS_WEIGHTS = {"centre": 3, "fit": 0.02, "presence": 4}
 
 
 def _conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, padding: int | None = None) -> nn.Sequential:
@@ -29,7 +38,7 @@ class Residual(nn.Module):
         return functional.relu(features + self.branch(features))
 
     @torch.no_grad()
-    def as_one_convolution(self) -> nn.Module:
+    def for_export(self) -> nn.Module:
         """The same function, with the skip added to the middle of the kernel, which saves a pass over memory."""
         convolution, norm = self.branch
         assert isinstance(convolution, nn.Conv2d)
@@ -53,6 +62,10 @@ class Stem(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         features: Tensor = self.layers(pixels.permute(0, 3, 1, 2).float() - _MIDDLE)
         return features
+
+    def for_export(self) -> nn.Module:
+        """The same function, in the form that is quickest in int8."""
+        return ExportedStem(self)
 
 
 class ExportedStem(nn.Module):
@@ -100,21 +113,61 @@ class Scout(nn.Module):
         return cells.permute(0, 2, 3, 1)
 
 
-class Inspector(nn.Module):
+class _ChipNetwork(nn.Module):
+    """The layers that the inspector and the namer have in common, so that the one can start from the other."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        widths = (32, 64, 128, 192)
+        stages = [_stage(inputs, outputs, blocks=2) for inputs, outputs in pairwise(widths)]
+        self.body = nn.Sequential(Stem(widths[0], kernel=6), Residual(widths[0]), *stages)
+        self.hidden = nn.Sequential(_conv(widths[-1], _CHIP_FEATURES, padding=0), nn.Flatten())
+
+    def features(self, chips: Tensor) -> Tensor:
+        """[N, 98, 98, 3] to [N, 256]."""
+        features: Tensor = self.hidden(self.body(chips))
+        return features.float()
+
+
+class Inspector(_ChipNetwork):
+    """Says whether a chip shows an aircraft, and corrects its box."""
+
     def __init__(self, classes: int) -> None:
         super().__init__()
-        widths, blocks = (32, 64, 128, 192), (2, 2, 2)
-        stages = [_stage(*pair, count) for pair, count in zip(pairwise(widths), blocks, strict=True)]
-        self.body = nn.Sequential(Stem(widths[0], kernel=6), Residual(widths[0]), *stages)
-        self.hidden = nn.Sequential(_conv(widths[-1], 256, padding=0), nn.Flatten())
-        self.verdict = nn.Linear(256, 1 + CODE_SIZE)
-        self.classify = nn.Linear(256, classes)
+        self.verdict = nn.Linear(_CHIP_FEATURES, 1 + CODE_SIZE)
+        self.classify = nn.Linear(_CHIP_FEATURES, classes)
 
     def forward(self, chips: Tensor) -> Tensor:
         """[N, 98, 98, 3] to a logit, a box code and class logits, [N, 11 + C]."""
-        features = self.hidden(self.body(chips))
+        features = self.features(chips)
         with torch.autocast(chips.device.type, enabled=False):  # bf16 is too coarse for a box.
-            return torch.cat([self.verdict(features.float()), self.classify(features.float())], 1)
+            return torch.cat([self.verdict(features), self.classify(features)], 1)
+
+
+class ChipNamer(_ChipNetwork):
+    """Says what the aircraft in a chip is."""
+
+    def __init__(self, classes: int) -> None:
+        super().__init__()
+        self.classify = nn.Linear(_CHIP_FEATURES, classes)
+
+    def forward(self, chips: Tensor) -> Tensor:
+        """[N, 98, 98, 3] to class logits, [N, C]."""
+        logits: Tensor = self.classify(self.features(chips))
+        return logits
+
+    def start_from(self, inspector: nn.Module) -> None:
+        """Take over what the inspector has learnt about the shapes of aircraft."""
+        for part in ("body", "hidden"):
+            self.get_submodule(part).load_state_dict(inspector.get_submodule(part).state_dict())
+
+
+def build(manifest: Manifest, pretrained: bool) -> dict[str, nn.Module]:
+    """The cascade's networks. No pretrained weights exist for them."""
+    networks: dict[str, nn.Module] = {"scout": Scout(), "inspector": Inspector(manifest.finder_classes)}
+    if manifest.namer:
+        networks["namer"] = ChipNamer(len(manifest.namer.classes))
+    return networks
 
 
 class ScoutBatch(NamedTuple):
@@ -133,7 +186,7 @@ def scout_loss(scout: nn.Module, batch: ScoutBatch) -> dict[str, Tensor]:
     quality_focal = entropy * (logits.sigmoid() - batch.heat) ** 2 * batch.heat_weight
     objects = (batch.heat == 1).sum().clamp(min=len(logits))
     return {
-        "centre": 3 * quality_focal.sum() / objects,
+        "centre": _LOSS_WEIGHTS["centre"] * quality_focal.sum() / objects,
         "box": ((codes - batch.codes).abs() * batch.code_weight).sum() / objects,
     }
 
@@ -146,20 +199,24 @@ class ChipBatch(NamedTuple):
 
 
 def inspector_loss(inspector: nn.Module, batch: ChipBatch) -> dict[str, Tensor]:
+    """Presence, box and class; and for sure aircraft, a logit that falls with the box's error."""
     logits, codes, class_logits = inspector(batch.pixels).tensor_split([1, 1 + CODE_SIZE], 1)
+    logits = logits[:, 0]
     present = (batch.class_ids >= 0).float()
     objects = present.sum().clamp(min=1)
+
+    presence = functional.binary_cross_entropy_with_logits(logits, present.clamp(_SMOOTHING, 1 - _SMOOTHING))
     misfit = functional.smooth_l1_loss(codes, batch.codes, reduction="none", beta=0.02)
-    # Among sure aircraft, the logit says how well the box is likely to fit.
-    error = ((codes - batch.codes).detach()[:, :4].abs() * codes.new_tensor([0.4, 0.4, 1, 1])).sum(1)
-    measured = (batch.code_weight[:, 2] > 0.5) & (logits[:, 0] > 2)
-    sureness = functional.smooth_l1_loss(
-        logits[:, 0], (_SUREST - _DOUBT_PER_ERROR * error).clamp(min=3), reduction="none"
-    )
+    naming = functional.cross_entropy(class_logits, batch.class_ids, ignore_index=-1, reduction="sum")
+
+    errors = (codes - batch.codes).detach().abs()
+    error = sum((errors[:, index] * weight for index, weight in enumerate(_ERROR_WEIGHTS)), torch.zeros_like(logits))
+    deserved = (_SUREST_LOGIT - _LOGITS_PER_ERROR * error).clamp(min=_LEAST_SURE_LOGIT)
+    measured = (batch.code_weight[:, 2] > 0.5) & (logits > _LEAST_SURE_LOGIT - 1)
+    sureness = functional.smooth_l1_loss(logits, deserved, reduction="none") * measured
     return {
-        "fit": 0.02 * (sureness * measured).sum() / objects,
-        # A little smoothing keeps wrong labels from being learnt by heart.
-        "presence": 4 * functional.binary_cross_entropy_with_logits(logits[:, 0], present * 0.998 + 0.001),
+        "fit": _LOSS_WEIGHTS["fit"] * sureness.sum() / objects,
+        "presence": _LOSS_WEIGHTS["presence"] * presence,
         "box": (misfit * batch.code_weight).sum() / objects,
-        "class": functional.cross_entropy(class_logits, batch.class_ids, ignore_index=-1, reduction="sum") / objects,
+        "class": naming / objects,
     }

@@ -6,10 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from planform.finders.anchored import STRIDES
+from planform.model_file import Manifest
 from planform.models.anchored import AnchoredDetector, Head
-from planform.models.anchors import STRIDES, AnchorGrid
-from planform.models.layers import Normalise, feature_backbone, timm_network, upsample_like
+from planform.models.anchors import AnchorGrid
+from planform.models.layers import Normalise, chip_classifier, feature_backbone, upsample_like
 from planform.models.transformer import FUSIONS, FusedTransformer
+from planform.namers.photo import ROLE_CHIP
 
 ANCHORS = AnchorGrid(ratios=(1, 1 / 2, 2))
 
@@ -125,9 +128,16 @@ def efficientdet(classes: int, size: Size, fusion: int | None, pretrained: bool)
     return detector
 
 
-def role_classifier(classes: int, backbone: str, pretrained: bool, side: int) -> nn.Module:
-    """[N, side, side, 3] to class logits."""
-    options = {"img_size": side, "patch_drop_rate": 0.4} if backbone.startswith("vit") else {"drop_rate": 0.2}
-    return nn.Sequential(
-        Normalise(), timm_network(backbone, pretrained, num_classes=classes, drop_path_rate=0.1, **options)
-    )
+def build(manifest: Manifest, pretrained: bool) -> dict[str, nn.Module]:
+    """The detector and, for `photo`, the namer's classifiers."""
+    architecture = manifest.architecture
+    size = SIZES[architecture.size or "d0"]
+    size = size._replace(backbone=architecture.backbone or size.backbone, width=architecture.width or size.width)
+    networks: dict[str, nn.Module] = {
+        "detector": efficientdet(manifest.finder_classes, size, architecture.fusion, pretrained)
+    }
+    if namer := manifest.namer:
+        for graph, backbone in (("roles", namer.backbone), ("adviser", namer.adviser)):
+            if backbone:
+                networks[graph] = chip_classifier(len(namer.classes), backbone, pretrained, ROLE_CHIP)
+    return networks

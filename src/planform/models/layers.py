@@ -19,6 +19,19 @@ class Normalise(nn.Module):
         return ((pixels.float() - mean) / spread).permute(0, 3, 1, 2)
 
 
+class Resize(nn.Module):
+    """[N, 3, H, W] to a square of this side."""
+
+    def __init__(self, side: int) -> None:
+        super().__init__()
+        self.side = side
+
+    def forward(self, planes: Tensor) -> Tensor:
+        if planes.shape[2] == self.side:
+            return planes
+        return nn.functional.interpolate(planes, (self.side, self.side), mode="bilinear")
+
+
 def timm_network(name: str, pretrained: bool, **options: Any) -> Any:
     silence_telemetry()
     import timm
@@ -38,6 +51,13 @@ def feature_backbone(name: str, pretrained: bool) -> tuple[nn.Module, list[int]]
     """A network that gives C3, C4 and C5, and their channels."""
     backbone = timm_network(name, pretrained, features_only=True, out_indices=(-3, -2, -1))
     return backbone, backbone.feature_info.channels()
+
+
+def chip_classifier(classes: int, backbone: str, pretrained: bool, side: int) -> nn.Sequential:
+    """A timm network from [N, side, side, 3] to class logits."""
+    options = {"img_size": side, "patch_drop_rate": 0.4} if backbone.startswith("vit") else {"drop_rate": 0.2}
+    network = timm_network(backbone, pretrained, num_classes=classes, drop_path_rate=0.1, **options)
+    return nn.Sequential(Normalise(), network)
 
 
 def freeze(backbone: Any, level: int) -> None:

@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
+from planform.model_file import Manifest
 from planform.models.anchored import AnchoredDetector, Head
 from planform.models.anchors import AnchorGrid
 from planform.models.harris import HarrisFusion
@@ -50,10 +51,14 @@ def _subnet(width: int, anchors: int, per_anchor: int) -> Head:
     return Head(_Tower(width), nn.Conv2d(width, anchors * per_anchor, 3, padding=1), per_anchor)
 
 
-def retinanet(
-    classes: int, backbone: str, width: int, rotated: bool, harris: bool, pretrained: bool
-) -> AnchoredDetector:
-    grid = ROTATING_ANCHORS if rotated else UPRIGHT_ANCHORS
-    pyramid = FeaturePyramid(*feature_backbone(backbone, pretrained), width, HarrisFusion(width) if harris else None)
-    heads = _subnet(width, grid.per_cell, classes), _subnet(width, grid.per_cell, 5 if rotated else 4)
-    return AnchoredDetector(pyramid, *heads, grid)
+def build(manifest: Manifest, pretrained: bool) -> dict[str, nn.Module]:
+    """The one network of a RetinaNet."""
+    architecture = manifest.architecture
+    width = architecture.width or 256
+    grid = UPRIGHT_ANCHORS if architecture.name == "retinanet" else ROTATING_ANCHORS
+    backbone, channels = feature_backbone(architecture.backbone or "resnet50", pretrained)
+    fusion = HarrisFusion(width) if architecture.name == "retinanet-harris" else None
+    pyramid = FeaturePyramid(backbone, channels, width, fusion)
+    class_subnet = _subnet(width, grid.per_cell, manifest.finder_classes)
+    box_subnet = _subnet(width, grid.per_cell, 5 if grid.rotated else 4)
+    return {"detector": AnchoredDetector(pyramid, class_subnet, box_subnet, grid)}

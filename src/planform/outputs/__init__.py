@@ -1,1 +1,1 @@
-"""Result files, tables and plots."""
+"""Result files and tables. They take and give rows of plain columns, so they lie beneath `Detections`."""

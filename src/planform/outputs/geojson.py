@@ -7,9 +7,10 @@ from typing import Any
 
 import shapely
 
-from planform.detection.detections import Detections
-from planform.outputs.fields import Columns, columns_of, describe_scenes, rows_of
+from planform.files import write_text
+from planform.marks import DESCRIPTION_KEY
 from planform.outputs.shapes import on_the_ground, polygons_of
+from planform.outputs.table import Table, describe_scenes, joined_columns, rows_of
 
 PIXELS_CRS = (
     'ENGCRS["Picture pixels",EDATUM["Top left corner"],'
@@ -17,16 +18,19 @@ PIXELS_CRS = (
 )
 
 
-def feature_collection(results: Sequence[Detections], columns: Columns | None = None) -> dict[str, Any]:
-    geometries = map(json.loads, shapely.to_geojson(polygons_of(results)))
-    pairs = zip(geometries, rows_of(columns or columns_of(results)), strict=True)
-    pixels = (
-        {"crs": {"type": "name", "properties": {"name": PIXELS_CRS}}} if results and not on_the_ground(results) else {}
-    )
-    features = [{"type": "Feature", "geometry": geometry, "properties": row} for geometry, row in pairs]
-    return {"type": "FeatureCollection", **pixels, "features": features}
+def feature_collection(tables: Sequence[Table]) -> dict[str, Any]:
+    """In WGS 84, or in pixels."""
+    geometries = map(json.loads, shapely.to_geojson(polygons_of(tables)))
+    features = [
+        {"type": "Feature", "geometry": geometry, "properties": row}
+        for geometry, row in zip(geometries, rows_of(joined_columns(tables)), strict=True)
+    ]
+    in_pixels = tables and not on_the_ground(tables)
+    crs = {"crs": {"type": "name", "properties": {"name": PIXELS_CRS}}} if in_pixels else {}
+    return {"type": "FeatureCollection", **crs, "features": features}
 
 
-def write_geojson(results: Sequence[Detections], columns: Columns, path: Path) -> None:
-    document = feature_collection(results, columns) | {"planform": describe_scenes(results)}
-    path.write_text(json.dumps(document, allow_nan=False) + "\n", encoding="utf-8")
+def write_geojson(tables: Sequence[Table], path: Path) -> None:
+    """The features, and the description of their scenes."""
+    document = feature_collection(tables) | {DESCRIPTION_KEY: describe_scenes([table.scene for table in tables])}
+    write_text(path, json.dumps(document, allow_nan=False) + "\n")

@@ -1,4 +1,4 @@
-"""Detections as polygons on a map, or in pixels where there is no map."""
+"""Boxes as polygons on a map, or in pixels where there is no map."""
 
 from collections.abc import Sequence
 
@@ -6,18 +6,18 @@ import numpy as np
 import shapely
 
 from planform.arrays import Array
-from planform.detection.detections import Detections
 from planform.errors import PlanformError
 from planform.geometry.boxes import clockwise
+from planform.outputs.table import Table
 
 
-def on_the_ground(results: Sequence[Detections]) -> bool:
-    plain = [one.source for one in results if not one.scene.georeference]
-    if 0 < len(plain) < len(results):
-        raise PlanformError(
-            f"{plain[0]}: has no georeference, so it cannot share a layer with scenes that have; use .csv"
-        )
-    return len(plain) < len(results)
+def on_the_ground(tables: Sequence[Table]) -> bool:
+    """Whether the scenes are georeferenced. A layer cannot hold both kinds."""
+    plain = [table.scene.source for table in tables if not table.scene.georeference]
+    if 0 < len(plain) < len(tables):
+        advice = "so it cannot share a layer with scenes that have; use .csv"
+        raise PlanformError(f"{plain[0]}: has no georeference, {advice}")
+    return len(plain) < len(tables)
 
 
 def _split_at_antimeridian(polygon: object) -> object:
@@ -26,11 +26,11 @@ def _split_at_antimeridian(polygon: object) -> object:
     return shapely.orient_polygons(shapely.multipolygons(parts[shapely.area(parts) > 0]))
 
 
-def polygons_of(results: Sequence[Detections], own_crs: bool = False) -> Array:
+def polygons_of(tables: Sequence[Table], own_crs: bool = False) -> Array:
     """In WGS 84 or each scene's own CRS. Rings start with the nose edge and run anticlockwise on the map."""
     rings: list[Array] = [np.zeros((0, 4, 2))]
-    lonlat = on_the_ground(results) and not own_crs
-    for one in filter(len, results):
+    lonlat = on_the_ground(tables) and not own_crs
+    for one in (table for table in tables if len(table.corners)):
         if not (georeference := one.scene.georeference):
             rings.append(one.corners.round(2))
         elif own_crs:

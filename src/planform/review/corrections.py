@@ -2,84 +2,105 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 import shapely
 
-from planform.arrays import Array
+from planform.arrays import Floats, Pixels
 from planform.datasets import Sample
 from planform.datasets.writing import dota_labels
-from planform.detection.detections import Detections
-from planform.detection.model_file import WORKING_GSD
-from planform.errors import PlanformError
-from planform.files import StrPath, atomic, read_json, require_unused, write_text
+from planform.detections import Detections, imagery_files
+from planform.errors import PlanformError, first_line
+from planform.files import atomic, read_json, require_unused, write_text
 from planform.geometry.boxes import clockwise, inverse, transform_points
 from planform.imagery.area import seen_shape
 from planform.imagery.pictures import write_picture
-from planform.imagery.scene import Scene
-from planform.outputs import fields, results
+from planform.imagery.scene import Scene, Window
+from planform.marks import mark_as_made_from
+from planform.model_file import WORKING_GSD
+from planform.outputs.table import scenes_from
+from planform.results.rows import DAMAGE, detections_from
 
 _COUNTED = ["accepted", "added", "unreviewed"]
 _STATES = [*_COUNTED, "rejected", "doubtful"]
-_TILE, _TILE_MARGIN = 2048, 256
+_TILE = 2048
+_TILE_MARGIN = 256
+_TILES_OF_A_SMALL_SCENE = 4  # Of a larger one, only the tiles with a candidate are written.
 
 
 @dataclass(frozen=True)
 class Review:
+    """Every candidate of every scene, with its state in the column `review`."""
+
     candidates: list[Detections]
-    states: list[Array]
 
     @property
     def corrected(self) -> list[Detections]:
-        return [one[np.isin(states, _COUNTED)] for one, states in zip(self.candidates, self.states, strict=True)]
-
-    def save(self, path: StrPath) -> Path:
-        states = np.concatenate(self.states).astype(object)
-        return results.save(self.corrected, path, extra={"review": states[np.isin(states, _COUNTED)]})
+        """What the page counted."""
+        return [found[np.isin(found["review"], _COUNTED)] for found in self.candidates]
 
     def write_dataset(self, folder: Path) -> int:
         """DOTA tiles round all that was looked at. What was rejected is background; a doubtful one is difficult."""
         require_unused(folder)
+        if lost := next((found.source for found in self.candidates if found.scene.seen_is_lost), None):
+            reason = "was searched in part, and a CSV does not say which part, so unsearched ground would be taught"
+            raise PlanformError(f"{lost}: {reason} as empty; make the report from a layer")
         with atomic(folder) as scratch:
             scratch.mkdir()
-            for number, (one, states) in enumerate(zip(self.candidates, self.states, strict=True), 1):
-                with one.open_scene(WORKING_GSD) as scene:
-                    _write_tiles(scene, one, states, scratch, f"{number}-{Path(one.source).stem}")
+            mark_as_made_from(scratch, folder, {file.parent for file in imagery_files(self.candidates)})
+            for number, found in enumerate(self.candidates, 1):
+                with found.open_scene(WORKING_GSD) as scene:
+                    _write_tiles(scene, found, scratch, f"{number}-{Path(found.source).stem}")
             return len(list(scratch.glob("images/*")))
 
 
-def _write_tiles(scene: Scene, one: Detections, states: Array, folder: Path, stem: str) -> None:
+def _blacked_out(pixels: Pixels, window: Window, seen: Any, corners: Floats) -> Pixels:
+    """Aircraft outside the area searched have no labels, so they must not show."""
+    shown = shapely.union_all([seen, *shapely.polygons(corners)])
+    rings = [shapely.get_coordinates(ring) - window.origin for ring in shapely.get_rings(shapely.get_parts(shown))]
+    mask = cv2.fillPoly(np.zeros(pixels.shape[:2], np.uint8), [ring.astype(np.int32) for ring in rings], (1,))
+    return cv2.copyTo(pixels, mask)
+
+
+def _write_tiles(scene: Scene, found: Detections, folder: Path, stem: str) -> None:
     to_working = inverse(scene.to_source)
-    corners, cores = transform_points(one.corners, to_working), list(scene.bounds.tiles(_TILE, _TILE))
-    seen = shapely.transform(seen_shape(one.scene), lambda points: transform_points(points, to_working))
-    for core in cores:
-        if len(cores) > 4 and not core.holds(corners.mean(1)).any():
+    corners = transform_points(found.corners, to_working)
+    seen = shapely.transform(seen_shape(found.scene), lambda points: transform_points(points, to_working))
+    states = found["review"]
+    tiles = list(scene.bounds.tiles(_TILE, _TILE))
+    for tile in tiles:
+        if len(tiles) > _TILES_OF_A_SMALL_SCENE and not tile.holds(corners.mean(1)).any():
             continue
-        tile = core.grown(_TILE_MARGIN).within(scene.bounds)
-        pixels, inside = scene.read(tile), tile.holds(corners)
-        if one.scene.seen is not None:  # Aircraft outside the area searched have no labels, so they must not show.
-            shown = shapely.union_all([seen, *shapely.polygons(corners[inside.any(1)])])
-            mask = np.zeros(pixels.shape[:2], np.uint8)
-            rings = [shapely.get_coordinates(ring) - tile[:2] for ring in shapely.get_rings(shapely.get_parts(shown))]
-            pixels = cv2.copyTo(pixels, cv2.fillPoly(mask, [ring.astype(np.int32) for ring in rings], (1,)))
-        name, unsure = f"{stem}__1__{tile.left}___{tile.top}", (states == "doubtful") | (inside.sum(1) < 3)
-        labels = Sample(folder, tile.width, tile.height, corners - tile[:2], one.labels, unsure, one.knows)
-        write_picture(folder / "images" / f"{name}.png", pixels)
-        write_text(
-            folder / "labelTxt" / f"{name}.txt", dota_labels(labels.keep(inside.any(1) & (states != "rejected")))
+        window = tile.grown(_TILE_MARGIN).within(scene.bounds)
+        corners_inside = window.holds(corners).sum(1)
+        pixels = scene.read(window)
+        if found.scene.seen is not None:
+            pixels = _blacked_out(pixels, window, seen, corners[corners_inside > 0])
+
+        difficult = (states == "doubtful") | (corners_inside < 3)
+        labels = Sample(
+            folder, window.width, window.height, corners - window.origin, found.labels, difficult, found.knows
         )
+        labels = labels.keep((corners_inside > 0) & (states != "rejected"))
+        name = f"{stem}__1__{window.left}___{window.top}"
+        write_picture(folder / "images" / f"{name}.png", pixels)
+        write_text(folder / "labelTxt" / f"{name}.txt", dota_labels(labels))
 
 
 def read_review(path: Path) -> Review:
+    """The file that a report's Save button gave."""
     document = read_json(path)
     try:
-        scenes, rows = fields.scenes_from(document), document["aircraft"]
-        states: dict[str, list[str]] = {scene.source: [] for scene in scenes}
-        for row in rows:
-            states[row["source"]].append(_STATES[_STATES.index(row["review"])])
-    except (KeyError, TypeError, ValueError) as error:
-        raise PlanformError(f"{path}: not a review saved from a Planform report: {error}") from None
-    found = fields.detections_from(scenes, [(f"{path}: aircraft {number}", row) for number, row in enumerate(rows, 1)])
-    found = [replace(one, corners=clockwise(one.corners), imagery=results.located(one.source, path)) for one in found]
-    return Review(found, [np.array(states[scene.source], str) for scene in scenes])
+        rows = document["aircraft"]
+        places = [f"{path}: aircraft {number}" for number in range(1, len(rows) + 1)]
+        for place, row in zip(places, rows, strict=True):
+            if row["review"] not in _STATES:
+                raise PlanformError(f"{place}: its review must be one of {', '.join(_STATES)}")
+        results = detections_from(path, scenes_from(document), places, rows)
+    except DAMAGE as error:
+        raise PlanformError(f"{path}: not a review saved from a Planform report: {first_line(error)}") from None
+    # A scene that is mirrored on the ground gives the page's boxes the other way round.
+    results = [replace(found, corners=clockwise(found.corners)) for found in results]
+    return Review([found if len(found) else found.with_columns({"review": np.zeros(0, str)}) for found in results])

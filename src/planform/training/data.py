@@ -3,7 +3,8 @@
 import logging
 from typing import NamedTuple
 
-from planform.datasets import Sample, read_dataset
+from planform.datasets import Dataset, Sample, read_dataset
+from planform.datasets.kinds import with_kinds
 from planform.datasets.reading import choose_classes
 from planform.datasets.splitting import partition
 from planform.errors import PlanformError
@@ -14,46 +15,61 @@ log = logging.getLogger(__name__)
 
 
 class RunData(NamedTuple):
+    """The pictures on each side, and the classes of those that are trained on."""
+
     training: list[Sample]
     validation: list[Sample]
     classes: tuple[str, ...]
 
 
 def load_data(settings: Settings) -> RunData:
-    """A test split is never touched. A picture in both train and val is only trained on."""
+    """A test split is left alone unless `split` names it. A picture in both train and val is only trained on."""
+    datasets = choose_classes([read_dataset(path) for path in settings.data], settings.classes)
+    if settings.kinds:
+        datasets = with_kinds(datasets, settings.kinds)
     training, validation = [], []
-    for dataset in choose_classes([read_dataset(path) for path in settings.data], settings.classes):
-        dataset = dataset if settings.noses else dataset.knowing_at_most(Knows.RECTANGLE)
-        usable = [
-            sample for sample in dataset.samples if not sample.splits & {"test", "unlisted"} or "train" in sample.splits
-        ]
-        if settings.split:
-            own = dataset.split(settings.split).samples
-        else:
-            own = [sample for sample in usable if "train" in sample.splits or "val" not in sample.splits]
-        if unused := len(dataset.samples) - len({sample.picture for sample in usable + own}):
-            log.info(f"{dataset.root}: {unused} pictures are in a test split, or in no split's list, and are not used")
-        training += own
-        validation += [sample for sample in _others(usable, own) if "val" in sample.splits]
+    for dataset in datasets:
+        own_training, own_validation = _own_sides(dataset, settings)
+        training += own_training
+        validation += own_validation
+
     if settings.fold:
         held_out, count = settings.fold
         folds = partition(training + validation, [1 / count] * count, settings.seed)
-        validation, training = folds.pop(held_out), [sample for fold in folds for sample in fold]
-    elif not training and validation:
+        validation = folds.pop(held_out)
+        training = [sample for fold in folds for sample in fold]
+    elif not training:
         training, validation = validation, []
     if not validation:
-        try:
-            training, validation = partition(
-                training, [1 - settings.validation_share, settings.validation_share], settings.seed
-            )
-        except PlanformError as error:
-            log.warning(f"nothing can be held out, so scores will be neither calibrated nor validated: {error}")
-    if not any((~sample.difficult).any() for sample in training):
+        training, validation = _hold_out(training, settings)
+
+    if all(sample.difficult.all() for sample in training):
         raise PlanformError(f"{', '.join(settings.data)}: the training pictures hold no labelled object")
     classes = sorted({name for sample in training for name in sample.labels.tolist()})
     return RunData(training, validation, tuple(classes))
 
 
-def _others(samples: list[Sample], taken: list[Sample]) -> list[Sample]:
-    pictures = {sample.picture for sample in taken}
-    return [sample for sample in samples if sample.picture not in pictures]
+def _own_sides(dataset: Dataset, settings: Settings) -> tuple[list[Sample], list[Sample]]:
+    """What a dataset's own splits give for training and for validation."""
+    if not settings.noses:
+        dataset = dataset.knowing_at_most(Knows.RECTANGLE)
+    usable = [s for s in dataset.samples if "train" in s.splits or not s.splits & {"test", "unlisted"}]
+    if settings.split:
+        training = dataset.split(settings.split).samples
+    else:
+        training = [sample for sample in usable if "train" in sample.splits or "val" not in sample.splits]
+    trained_on = {sample.picture for sample in training}
+    validation = [sample for sample in usable if "val" in sample.splits and sample.picture not in trained_on]
+    if unused := len(dataset.samples) - len(trained_on | {sample.picture for sample in usable}):
+        log.info(f"{dataset.root}: {unused} pictures are in a test split, or in no split's list, and are not used")
+    return training, validation
+
+
+def _hold_out(samples: list[Sample], settings: Settings) -> tuple[list[Sample], list[Sample]]:
+    share = settings.validation_share
+    try:
+        training, validation = partition(samples, [1 - share, share], settings.seed)
+    except PlanformError as error:
+        log.warning(f"nothing can be held out, so scores will be neither calibrated nor validated: {error}")
+        return samples, []
+    return training, validation

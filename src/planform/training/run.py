@@ -11,45 +11,95 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from planform.detection.anchored import ROLE_CHIP
 from planform.detection.detector import Detector
-from planform.detection.model_file import MODEL_IN_RUN, WORKING_GSD, Manifest, Model, load_model
-from planform.detection.pytorch import TorchRuntime
 from planform.errors import PlanformError
 from planform.evaluation.api import evaluate_samples
 from planform.evaluation.charts import plot_losses, plot_precision_recall
-from planform.evaluation.matching import Match
+from planform.families import family_called
+from planform.families.family import Family
+from planform.families.networks import build_networks, networks_of, pack_weights, state_of
 from planform.files import read_json, write_json, write_text
 from planform.geometry.boxes import Knows
-from planform.models.catalogue import build, networks_of, pack_weights, state_of
-from planform.models.efficientdet import SIZES, role_classifier
-from planform.models.layers import freeze
-from planform.training.anchored_recipe import train_whole, train_windowed
-from planform.training.api import SETTINGS
-from planform.training.calibration import calibrated
-from planform.training.cascade_recipe import train_cascade
+from planform.model_file import MODEL_IN_RUN, Manifest, Model, load_model
+from planform.models.layers import Resize, chip_classifier, freeze
+from planform.runtimes.pytorch import TorchRuntime
 from planform.training.data import RunData, load_data
-from planform.training.graphs import to_onnx
-from planform.training.loop import CHECKPOINT, Loop
-from planform.training.settings import Settings
+from planform.training.export.calibration import calibrated, validation_rule
+from planform.training.export.graphs import to_onnx
+from planform.training.loop.checkpoint import CHECKPOINT
+from planform.training.loop.fitting import Loop
+from planform.training.loop.processes import ProcessGroup
+from planform.training.recipes.classifiers import TEACHER
+from planform.training.settings import Settings, store_settings
 from planform.training.store import Store
-from planform.training.team import Team
 
 log = logging.getLogger(__name__)
 
 _DATA = "data.json"
-_ROLE_POWER = 0.5  # An unclear role should lower a score, but not hide a plain aircraft.
 
 
-def validation_rule(manifest: Manifest) -> Match:
-    return "envelope" if max(manifest.knows) == Knows.UPRIGHT else "auto"
+def run_training(folder: Path, settings: Settings, group: ProcessGroup) -> None:
+    """Train from the folder's checkpoint, or from the start if it has none, and write the model."""
+    family = family_called(settings.model)
+    data = load_data(settings)
+    start = load_model(settings.start) if settings.start else None
+    manifest = _planned(family, settings, data, start)
+    resuming = group.from_first((folder / CHECKPOINT).exists)
+    networks = _initial_networks(family, settings, manifest, start, settings.pretrained and not resuming)
+
+    group.from_first(lambda: _begin(folder, settings, data))
+    if group.rank == 0:
+        counts = f"{len(data.training)} pictures, validating on {len(data.validation)}"
+        log.info(f"training {settings.model} on {group.device}: {counts}; classes: {', '.join(data.classes)}")
+    loop = Loop(networks, settings, folder, group)
+    folder.mkdir(parents=True, exist_ok=True)  # On another machine, this is where the store goes.
+    with closing(Store(folder)) as store:
+        store.add_samples(data.training, data.classes, manifest.working_gsd)
+        knows = family.recipe(loop, store, manifest, start and start.manifest)
+    group.from_first(lambda: _finish(folder, loop, family, replace(manifest, knows=knows), data))
+
+
+def _planned(family: Family, settings: Settings, data: RunData, start: Model | None) -> Manifest:
+    """The manifest of the model to be trained, but for what its classes will know."""
+    manifest = Manifest(family.kind, settings.architecture, data.classes, (Knows.UPRIGHT,) * len(data.classes))
+    if start:
+        manifest = replace(manifest, calibration=start.manifest.calibration)
+    manifest = family.plan(settings, manifest, start and start.manifest)
+    if settings.teacher and not manifest.namer:
+        raise PlanformError("a teacher needs a namer to teach")
+    return manifest
+
+
+def _initial_networks(
+    family: Family, settings: Settings, manifest: Manifest, start: Model | None, pretrained: bool
+) -> nn.ModuleDict:
+    torch.manual_seed(settings.seed)
+    needs_new_backbone = not start or not family.graphs(manifest).keys() <= start.graphs.keys()
+    networks = build_networks(manifest, pretrained and needs_new_backbone)
+    if start:
+        # Only the layers that name classes can differ, and they start afresh.
+        own = networks.state_dict()
+        fitting = {
+            name: value for name, value in state_of(start).items() if name in own and value.shape == own[name].shape
+        }
+        networks.load_state_dict(fitting, strict=False)
+    if settings.frozen:
+        freeze(networks.get_submodule("detector.pyramid.backbone"), settings.frozen)
+    if settings.teacher and manifest.namer:
+        teacher = chip_classifier(len(manifest.namer.classes), settings.teacher, pretrained, family.teacher_side)
+        teacher[0] = nn.Sequential(teacher[0], Resize(family.teacher_side))
+        networks[TEACHER] = teacher
+    return networks
 
 
 def _describe(data: RunData) -> dict[str, object]:
-    labels = b"".join(sample.corners.tobytes() + "\n".join(sample.labels.tolist()).encode() for sample in data.training)
+    checksum = 0
+    for sample in data.training:
+        names = [*sample.labels.tolist(), *([] if sample.kinds is None else sample.kinds.tolist())]
+        checksum = zlib.crc32(sample.corners.tobytes() + "\n".join(names).encode(), checksum)
     return {
         "classes": list(data.classes),
-        "labels_crc32": zlib.crc32(labels),
+        "labels_crc32": checksum,
         "training": [str(sample.picture) for sample in data.training],
         "validation": [str(sample.picture) for sample in data.validation],
     }
@@ -58,74 +108,30 @@ def _describe(data: RunData) -> dict[str, object]:
 def _begin(folder: Path, settings: Settings, data: RunData) -> None:
     if (folder / _DATA).exists() and read_json(folder / _DATA) != _describe(data):
         raise PlanformError(f"{folder}: its data has changed since the run began, so it cannot go on; start a new run")
-    write_json(folder / SETTINGS, settings.to_json())
+    store_settings(settings, folder)
     write_json(folder / _DATA, _describe(data))
 
 
-def _initial_networks(
-    settings: Settings, classes: tuple[str, ...], start: Model | None, resuming: bool
-) -> nn.ModuleDict:
-    torch.manual_seed(settings.seed)
-    pretrained = settings.pretrained and not resuming
-    networks = build(settings.architecture, len(classes), pretrained and not start)
-    if start:
-        # Only the layers that name classes can differ, and they start afresh.
-        own, given = networks.state_dict(), state_of(start)
-        networks.load_state_dict(
-            {name: value for name, value in given.items() if value.shape == own[name].shape}, False
-        )
-        if settings.adviser and not start.manifest.architecture.adviser:
-            networks["adviser"] = role_classifier(len(classes), settings.adviser, pretrained, ROLE_CHIP)
-    if settings.frozen:
-        freeze(networks.get_submodule("detector.pyramid.backbone"), settings.frozen)
-    if settings.teacher:
-        networks["teacher"] = role_classifier(len(classes), settings.teacher, pretrained, ROLE_CHIP)
-    return networks
-
-
-def run_training(folder: Path, settings: Settings, team: Team) -> None:
-    data, kind = load_data(settings), settings.architecture.kind
-    start = load_model(settings.start) if settings.start else None
-    resuming = team.from_first((folder / CHECKPOINT).exists)
-    networks = _initial_networks(settings, data.classes, start, resuming)
-    team.from_first(lambda: _begin(folder, settings, data))
-    if team.rank == 0:
-        counts = f"{len(data.training)} pictures, validating on {len(data.validation)}"
-        log.info(f"training {settings.model} on {team.device}: {counts}; classes: {', '.join(data.classes)}")
-
-    loop, classes = Loop(networks, settings, folder, team), len(data.classes)
-    side = settings.side or SIZES[settings.size or "d0"].side
-    working_gsd, input_side = (None, side) if kind == "whole" else (WORKING_GSD, None)
-    folder.mkdir(parents=True, exist_ok=True)  # On another machine, this is where the store goes.
-    with closing(Store(folder)) as store:
-        store.add_samples(data.training, data.classes, working_gsd)
-        if kind == "cascade":
-            knows = train_cascade(loop, store, classes, start is not None and Knows.NOSE in start.manifest.knows)
-        else:
-            knows = train_whole(loop, store, classes, side) if kind == "whole" else train_windowed(loop, store, classes)
-    manifest = Manifest(settings.architecture, data.classes, knows, working_gsd, input_side)
-    if settings.roles:
-        manifest = replace(manifest, role_power=_ROLE_POWER, format=2)
-    if start:
-        manifest = replace(manifest, calibration=start.manifest.calibration)
-    team.from_first(lambda: _finish(folder, loop, manifest, data))
-
-
-def _finish(folder: Path, loop: Loop, manifest: Manifest, data: RunData) -> None:
-    networks = nn.ModuleDict({name: network for name, network in loop.networks.items() if name != "teacher"})
-    graphs = {name: to_onnx(name, network, manifest, with_weights=False) for name, network in networks.items()}
-    model, history = Model(manifest, graphs, pack_weights(networks)), loop.position.history
+def _write_losses(folder: Path, history: list[dict[str, float | str]]) -> None:
     table = io.StringIO()
-    writer = csv.DictWriter(table, list({name: None for row in history for name in row}))
+    writer = csv.DictWriter(table, list(dict.fromkeys(name for row in history for name in row)))
     writer.writeheader()
     writer.writerows(history)
     write_text(folder / "losses.csv", table.getvalue())
     plot_losses(history, folder / "loss.png")
+
+
+def _finish(folder: Path, loop: Loop, family: Family, manifest: Manifest, data: RunData) -> None:
+    declared = family.graphs(manifest)
+    networks = nn.ModuleDict({name: loop.networks[name] for name in declared})
+    graphs = {name: to_onnx(networks[name], graph, with_weights=False) for name, graph in declared.items()}
+    model = Model(manifest, graphs, pack_weights(networks))
+    _write_losses(folder, loop.position.history)
     if data.validation:
-        runtime, rule = TorchRuntime(networks_of(model), loop.device), validation_rule(manifest)
-        model = calibrated(model, data.validation, rule, runtime)
-        evaluation = evaluate_samples(data.validation, Detector(model, runtime=runtime), rule)
+        runtime = TorchRuntime(networks_of(model), loop.device)
+        model = calibrated(model, data.validation, runtime)
+        evaluation = evaluate_samples(data.validation, Detector(model, runtime=runtime), validation_rule(manifest))
         write_json(folder / "metrics.json", evaluation.metrics)
         plot_precision_recall(evaluation, folder / "precision-recall.png")
         log.info(f"validation: {evaluation.summary}")
-    model.save(folder / MODEL_IN_RUN)
+    model.save(folder / MODEL_IN_RUN)  # Last, since it marks the run as finished.

@@ -1,0 +1,1 @@
+"""What is known of aircraft apart from any picture: kinds, roles, types and size classes."""

@@ -1,0 +1,46 @@
+"""The cascade: a scout and an inspector for overhead imagery, and a namer of kinds."""
+
+from planform.families.family import Family, lazy
+from planform.finders.cascade import CHIP, Cascade
+from planform.model_file import Manifest
+from planform.namers.overhead import OverheadNamer
+from planform.runtimes.runtime import Graph
+
+# The last layers state the box and the class, and cost little, so they stay in float.
+_LAST_LAYERS = ("/verdict", "/classify")
+
+
+def _graphs(manifest: Manifest) -> dict[str, Graph]:
+    graphs = {
+        "scout": Graph(("cells",), int8=True),
+        "inspector": Graph(("verdicts",), CHIP, takes_chips=True, int8=True, float_layers=_LAST_LAYERS),
+    }
+    if manifest.namer:
+        graphs["namer"] = Graph(("logits",), CHIP, takes_chips=True, int8=True, float_layers=_LAST_LAYERS)
+    return graphs
+
+
+FAMILY = Family(
+    kind="cascade",
+    graphs=_graphs,
+    finder=Cascade,
+    namer=OverheadNamer,
+    one_core_each=True,
+    models={"overhead": {"side": 256, "batch": 32, "steps": 16_000, "learning_rate": 4e-3, "copies": 1}},
+    presets={
+        "release": {
+            "batch": 192,
+            "steps": 30_000,
+            "copies": 1,
+            "drawn": 100,
+            "staged": 7000,
+            "coarse": 0.12,
+            "labels_complete": False,
+        }
+    },
+    options=frozenset({"finder_share", "namer_share", "kinds", "teacher", "staged"}),
+    teacher_side=154,
+    build=lazy("planform.models.cascade:build"),
+    plan=lazy("planform.training.recipes.cascade.recipe:plan"),
+    recipe=lazy("planform.training.recipes.cascade.recipe:train"),
+)

@@ -1,0 +1,1 @@
+"""Finders say where the aircraft in a window are, and measure them."""

@@ -1,0 +1,127 @@
+"""What every output takes: for each scene, its description and a row of named columns for each aircraft."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from planform.arrays import Array, Floats
+from planform.imagery.scene import SceneInfo
+
+FORMAT = 2
+CORNER_FIELDS = [f"{axis}{corner}" for corner in range(1, 5) for axis in "xy"]
+SCENE_FIELD = "scene"  # Which scene of its file a row belongs to, counted from 1. Scenes may share a name.
+
+Columns = dict[str, Array]  # What is unknown is NaN among floats, and "" or None among other values.
+
+
+class Table(NamedTuple):
+    """One scene's aircraft."""
+
+    scene: SceneInfo
+    corners: Floats  # [N, 4, 2]
+    columns: Columns
+
+
+def joined_columns(tables: Sequence[Table]) -> Columns:
+    """The columns of all the scenes, and the scene's number. A scene that lacks a column has unknowns in it."""
+    examples = {name: column for table in tables for name, column in table.columns.items()}
+    joined = {}
+    for name, example in examples.items():
+        unknown = np.nan if example.dtype.kind == "f" else None
+        parts = [
+            table.columns[name] if name in table.columns else np.full(len(table.corners), unknown) for table in tables
+        ]
+        alike = all(part.dtype == example.dtype for part in parts)
+        joined[name] = np.concatenate(parts, dtype=None if alike else object)
+    joined[SCENE_FIELD] = np.repeat(np.arange(len(tables)) + 1, [len(table.corners) for table in tables])
+    return joined
+
+
+def plain_values(column: Array) -> list[Any]:
+    """Python's own values, with None for what is unknown."""
+    if column.dtype.kind == "f":
+        return np.where(np.isfinite(column), column, None).tolist()  # type: ignore[no-any-return,call-overload]
+    return [_plain(value) for value in column.tolist()]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or value == "" or (isinstance(value, float) and not math.isfinite(value)):
+        return None
+    return value if isinstance(value, str | int | float | list | dict) else str(value)
+
+
+def typed_values(column: Array) -> tuple[type, list[Any]]:
+    """The one type that suits a column, for formats that need one, and its values as that type or None."""
+    values = plain_values(column)
+    if column.dtype.kind in "fi":
+        return float if column.dtype.kind == "f" else int, values
+    kinds = set(map(type, values)) - {type(None)}
+    for kind, fitting in ((str, {str}), (bool, {bool}), (int, {int}), (float, {int, float})):
+        if kinds <= fitting:
+            return kind, values
+    return str, [value if value is None or isinstance(value, str) else json.dumps(value) for value in values]
+
+
+def column_of(values: Sequence[Any]) -> Array:
+    """The inverse of `plain_values`."""
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds in ({float}, {int, float}):
+        return np.array(values, float)
+    if kinds in ({int}, {bool}) and None not in values:
+        return np.array(values)
+    unknown = "" if kinds <= {str} else None
+    return np.fromiter((unknown if value is None else value for value in values), object, len(values))
+
+
+def rows_of(columns: Columns) -> list[dict[str, Any]]:
+    """A dict of plain values for each aircraft."""
+    return [dict(zip(columns, row, strict=True)) for row in zip(*map(plain_values, columns.values()), strict=True)]
+
+
+def with_free_names(columns: Columns, reserved: Sequence[str]) -> Columns:
+    """A column whose name a format keeps for itself, or that differs from another only in case, gains a `_`."""
+    taken = set(reserved)
+    renamed = {}
+    for name, column in columns.items():
+        while name.casefold() in taken:
+            name += "_"
+        taken.add(name.casefold())
+        renamed[name] = column
+    return renamed
+
+
+def describe_scenes(scenes: Sequence[SceneInfo]) -> dict[str, Any]:
+    """Stored with results, so that an empty scene is known to have been searched, and where."""
+    return {"format": FORMAT, "scenes": [asdict(scene) for scene in scenes]}
+
+
+def scenes_from(description: Mapping[str, Any]) -> list[SceneInfo]:
+    """The inverse of `describe_scenes`, for any format that has been released."""
+    if description["format"] > FORMAT:
+        raise ValueError(f"its format, {description['format']}, needs a newer Planform")
+    return [_scene_from(stored) for stored in description["scenes"]]
+
+
+def _scene_from(stored: dict[str, Any]) -> SceneInfo:
+    scene = replace(SceneInfo(**stored), bands=stored["bands"] and tuple(stored["bands"]))
+    sound = isinstance(scene.source, str) and scene.width > 0 and scene.height > 0 and (scene.gsd or 1) > 0
+    if not sound or not isinstance(scene.acquired or "", str):
+        raise ValueError("a scene's name, size or time is damaged")
+    for polygon in scene.seen or ():
+        if not polygon or any(np.array(ring, float).shape[1:] != (2,) or len(ring) < 4 for ring in polygon):
+            raise ValueError("a scene's searched area is damaged")
+    if not stored["georeference"]:
+        return scene
+
+    from planform.imagery.ground import Georeference
+
+    georeference = Georeference(**stored["georeference"])
+    if not np.isfinite(georeference.to_lonlat(np.array([[scene.width, scene.height]]) / 2)).all():
+        raise ValueError("a scene's georeference is damaged")
+    return replace(scene, georeference=georeference)

@@ -1,0 +1,1 @@
+"""Saving `Detections`, and loading them again as they were or as a GIS left them."""

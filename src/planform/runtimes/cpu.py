@@ -1,0 +1,203 @@
+"""The CPU runtime: OpenVINO."""
+
+import logging
+import math
+import platform
+import threading
+from collections import Counter
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from planform.arrays import Array, Pixels
+from planform.errors import PlanformError, first_line
+from planform.machine import silence_telemetry, usable_cores
+from planform.model_file import Model
+from planform.runtimes.runtime import Graph
+
+silence_telemetry()
+
+import openvino as ov  # noqa: E402
+from openvino import opset13  # noqa: E402
+
+log = logging.getLogger(__name__)
+
+# A graph fixed to one shape runs a third faster, but must be compiled for it. That pays for chips, for a large
+# shape that comes again, and for a small one after many bytes.
+_FEW_CHIPS = 4
+_MANY_CHIPS = 16  # A tenth quicker for each chip, which pays for compiling in a long job.
+_LARGE_BYTES = 6_000_000
+_BYTES_WORTH_FIXING = 150_000_000
+_MOST_FIXED_SHAPES = 7
+
+_INT8_MACHINES = ("x86_64", "amd64")  # On ARM, OpenVINO's int8 kernels give empty or wrong outputs.
+_IN_FLOAT = {"LP_TRANSFORMS_MODE": "NO"}
+_PROBE_SIDE = 64
+_PROBE_VALUES = 24
+_PROBE_TOLERANCE = 0.15  # Of the largest value. Rounding differs between CPUs by far less.
+
+
+class _Compiled(NamedTuple):
+    """Names a compiled form of a graph."""
+
+    graph: str
+    shape: tuple[int, ...] | None  # None for any shape.
+
+
+class _WrongAnswerError(Exception):
+    """A compiled graph failed its self-test."""
+
+
+class CpuRuntime:
+    """With `one_core_each`, every calling thread computes alone; otherwise a call uses all the cores."""
+
+    def __init__(self, model: Model, graphs: Mapping[str, Graph], one_core_each: bool) -> None:
+        self._model = model
+        self._declared = graphs
+        self._one_core_each = one_core_each
+        self._core = ov.Core()
+        self._lock = threading.Lock()
+        self._uses: Counter[_Compiled] = Counter()
+        self._chip_bytes: Counter[str] = Counter()
+        self._exported: dict[_Compiled, bytes] = {}
+        self._idle: dict[_Compiled, list[Any]] = {}  # Requests that no thread is using, least recently used first.
+        self._options: dict[str, Any] = {
+            "INFERENCE_PRECISION_HINT": "f32",
+            "ENABLE_CPU_PINNING": False,
+            "INFERENCE_NUM_THREADS": 1 if one_core_each else usable_cores(),
+        }
+        if platform.machine().lower() not in _INT8_MACHINES:
+            self._options |= _IN_FLOAT
+        weights = cache(model.weights)
+        try:
+            self._graphs = {name: self._read(name, weights) for name in graphs}
+            self._start()
+        except KeyError as error:
+            raise model.unusable(f"{error} is missing") from None
+        except (RuntimeError, ValueError) as error:
+            raise model.unusable(f"its graphs cannot be run: {first_line(error)}") from None
+
+    def _read(self, name: str, weights: Callable[[], dict[str, Array]]) -> Any:
+        graph = self._core.read_model(self._model.graphs[name], b"")
+        pixels, *placeholders = graph.get_parameters()
+        if not placeholders:
+            return graph
+        for placeholder in placeholders:
+            value = weights()[f"{name}.{placeholder.friendly_name}"]
+            value = value.astype(placeholder.get_element_type().to_dtype(), copy=False)
+            placeholder.output(0).replace(opset13.constant(value).output(0))
+        return ov.Model(graph.get_results(), [pixels])
+
+    def _start(self) -> None:
+        """Compile what every search needs. Graphs that fail their self-test in int8 get another try in float."""
+        needed = [name for name, graph in self._declared.items() if not graph.on_demand]
+        try:
+            with ThreadPoolExecutor() as pool:
+                list(pool.map(self._compile_and_test, needed))
+        except _WrongAnswerError as error:
+            if _IN_FLOAT.items() <= self._options.items():
+                raise self._nonsense(str(error)) from None
+            log.warning("OpenVINO gives wrong int8 answers on this machine, so the model runs in float, more slowly")
+            self._options |= _IN_FLOAT
+            self._exported.clear()
+            self._start()
+
+    def _compile_and_test(self, name: str) -> None:
+        graph = self._declared[name]
+        shape = self._test_pattern(name).shape if graph.takes_chips else None
+        request = self._compile(_Compiled(name, shape))
+        if expected := self._model.manifest.probes.get(name):
+            answer = _summary(request.infer([self._test_pattern(name)])[0])
+            tolerance = _PROBE_TOLERANCE * np.abs(expected).max()
+            if len(answer) != len(expected) or not np.allclose(answer, expected, atol=tolerance):
+                raise _WrongAnswerError(name)
+        self._idle[_Compiled(name, shape)] = [request]
+
+    def _test_pattern(self, name: str) -> Pixels:
+        graph = self._declared[name]
+        side = graph.side or _PROBE_SIDE
+        rows, columns, channels = np.indices((side, side, 3))
+        rings = ((rows - side // 2) ** 2 + (columns - side // 3) ** 2) // 4 + 40 * channels
+        return np.stack([(rings % 256).astype(np.uint8)] * (_FEW_CHIPS if graph.takes_chips else 1))
+
+    def probe(self, name: str) -> list[float]:
+        """Some of a graph's answer to a test pattern. Export stores it, for the self-test on other machines."""
+        return _summary(self.run(name, self._test_pattern(name))[0])
+
+    def _nonsense(self, name: str) -> PlanformError:
+        machine = f"OpenVINO {ov.__version__.partition('-')[0]} on {platform.machine()}"
+        causes = "the model is damaged, or this release of OpenVINO is faulty here"
+        return PlanformError(f"{self._model.name}: its {name} gives nonsense with {machine}: {causes}")
+
+    def _compile(self, compiled: _Compiled) -> Any:
+        """Each thread needs a copy of its own, and importing one is much quicker than compiling it."""
+        if exported := self._exported.get(compiled):
+            return self._core.import_model(exported, "CPU", self._options).create_infer_request()
+        with self._lock:
+            graph = self._graphs[compiled.graph].clone()
+        if compiled.shape:
+            graph.reshape(list(compiled.shape))
+        ready = self._core.compile_model(graph, "CPU", self._options)
+        if self._one_core_each:
+            self._exported[compiled] = ready.export_model().getvalue()
+        return ready.create_infer_request()
+
+    def run(self, graph: str, batch: Pixels) -> list[Array]:
+        """A network's outputs for uint8 RGB [N, H, W, 3]."""
+        if not self._declared[graph].takes_chips:
+            return self._infer(graph, batch)
+        answers = [self._infer(graph, part) for part in self._in_fixed_sizes(graph, batch)]
+        return [np.concatenate(parts)[: len(batch)] for parts in zip(*answers, strict=True)]
+
+    def _in_fixed_sizes(self, graph: str, chips: Pixels) -> list[Pixels]:
+        """Batches of many chips and then of few, the last one filled up with repeats."""
+        self._chip_bytes[graph] += chips.size
+        long_job = self._chip_bytes[graph] > _BYTES_WORTH_FIXING
+        in_large_batches = len(chips) // _MANY_CHIPS * _MANY_CHIPS if long_job else 0
+        chip_shape = chips.shape[1:]
+        large = chips[:in_large_batches].reshape(-1, _MANY_CHIPS, *chip_shape)
+        rest = chips[in_large_batches:]
+        small = np.resize(rest, (math.ceil(len(rest) / _FEW_CHIPS), _FEW_CHIPS, *chip_shape))
+        return [*large, *small]
+
+    def _worth_fixing(self, graph: str, batch: Pixels) -> bool:
+        if self._declared[graph].takes_chips:
+            return True
+        if not self._one_core_each:
+            return False
+        fixed = _Compiled(graph, batch.shape)
+        self._uses[fixed] += 1
+        if batch.size > _LARGE_BYTES:
+            return self._uses[fixed] > 1
+        return self._uses[fixed] * batch.size > _BYTES_WORTH_FIXING
+
+    def _idle_requests(self, graph: str, batch: Pixels) -> tuple[_Compiled, list[Any]]:
+        """The form to run a batch in, and its free requests. Call with the lock held."""
+        compiled = _Compiled(graph, batch.shape if self._worth_fixing(graph, batch) else None)
+        if compiled not in self._idle and compiled.shape and batch.size > _LARGE_BYTES:
+            self._idle.pop(_Compiled(graph, None), None)  # These still hold buffers for the first of that shape.
+        self._idle[compiled] = self._idle.pop(compiled, [])  # Now the most recently used.
+        fixed = [other for other in self._idle if other.shape]
+        for stale in fixed[:-_MOST_FIXED_SHAPES]:
+            del self._idle[stale], self._uses[stale]
+            self._exported.pop(stale, None)
+        return compiled, self._idle[compiled]
+
+    def _infer(self, graph: str, batch: Pixels) -> list[Array]:
+        with self._lock:
+            compiled, idle = self._idle_requests(graph, batch)
+            request = idle.pop() if idle else None
+        request = request or self._compile(compiled)
+        batch = np.require(batch, requirements=["C", "W"])  # OpenVINO shares only such memory.
+        outputs = list(request.infer([batch], share_inputs=True).to_tuple())
+        idle.append(request)
+        if not all(output.size and np.isfinite(output.flat[0]) for output in outputs):
+            raise self._nonsense(graph)
+        return outputs
+
+
+def _summary(output: Array) -> list[float]:
+    return [round(value, 3) for value in output[:1].ravel()[:_PROBE_VALUES].tolist()]

@@ -1,0 +1,1 @@
+"""Random views of the training pictures, and pictures made from them."""

@@ -1,0 +1,1 @@
+"""From trained networks to a model file: ONNX graphs, calibration, int8 and compact weights."""

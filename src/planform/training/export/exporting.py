@@ -1,0 +1,71 @@
+"""A run as a model to hand on: int8 where that holds accuracy, or plain ONNX for other programs."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from planform.datasets import Sample, read_dataset
+from planform.detection.detector import Detector
+from planform.evaluation.api import evaluate_samples
+from planform.evaluation.classes import in_the_models_words
+from planform.families import family_of
+from planform.families.networks import networks_of
+from planform.files import StrPath, atomic
+from planform.model_file import Model, load_model
+from planform.training.data import load_data
+from planform.training.export.calibration import calibrated, validation_rule
+from planform.training.export.compacting import compacted
+from planform.training.export.graphs import to_onnx
+from planform.training.export.quantising import quantised
+from planform.training.settings import SETTINGS, stored_settings
+
+log = logging.getLogger(__name__)
+
+_TOLERATED_LOSSES = {"best_f1": 0.005, "ap50_95": 0.01, "role_accuracy": 0.01}
+
+
+def _plain_graphs(model: Model) -> dict[str, bytes]:
+    networks = networks_of(model)
+    declared = family_of(model).graphs(model.manifest)
+    return {name: to_onnx(networks[name], graph, with_weights=True) for name, graph in declared.items()}
+
+
+def write_onnx_folder(model: Model, folder: Path) -> None:
+    """The manifest, and a self-contained float graph for each network."""
+    graphs = _plain_graphs(model)
+    with atomic(folder) as scratch:
+        scratch.mkdir()
+        (scratch / "manifest.json").write_text(replace(model.manifest, probes={}).to_json(), encoding="utf-8")
+        for name, graph in graphs.items():
+            (scratch / f"{name}.onnx").write_bytes(graph)
+
+
+def _int8_if_as_good(model: Model, samples: Sequence[Sample]) -> Model:
+    small = quantised(model, _plain_graphs(model), samples)
+    rule = validation_rule(model.manifest)
+    before = evaluate_samples(samples, Detector(model), rule).metrics
+    after = evaluate_samples(samples, Detector(small), rule).metrics
+    holds = all((before.get(key) or 0) - (after.get(key) or 0) <= most for key, most in _TOLERATED_LOSSES.items())
+    kept = "int8" if holds else "float"
+    log.info(f"best F1 {before['best_f1']} in float and {after['best_f1']} in int8: keeping {kept}")
+    return small if holds else model
+
+
+def released(source: StrPath, data: StrPath | None, int8: bool, compact: bool) -> Model:
+    """The model quantised and calibrated on `data`, or on its run's validation pictures, where there are any."""
+    model = load_model(source)
+    int8 = int8 and any(graph.int8 for graph in family_of(model).graphs(model.manifest).values())
+    samples: Sequence[Sample] = []
+    if data is not None:
+        dataset = read_dataset(data)
+        dataset = dataset.split("val") if "val" in dataset.splits else dataset
+        samples = in_the_models_words(dataset, model.manifest).samples
+    elif int8 and (Path(source) / SETTINGS).exists():
+        samples = load_data(stored_settings(Path(source))).validation
+
+    if compact:
+        model = compacted(model)
+    if samples and int8:
+        model = _int8_if_as_good(model, samples)
+    return calibrated(model, samples) if samples else model

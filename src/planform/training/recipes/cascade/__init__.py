@@ -1,0 +1,1 @@
+"""Training the scout, the inspector and the overhead namer."""
