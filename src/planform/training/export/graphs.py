@@ -34,7 +34,7 @@ def to_onnx(network: nn.Module, graph: Graph, with_weights: bool) -> bytes:
             (torch.zeros(1, side, side, 3, dtype=torch.uint8),),
             exported,  # type: ignore[arg-type]
             input_names=["pixels"],
-            output_names=graph.outputs,
+            output_names=list(graph.outputs),
             dynamic_axes=free_axes,
             export_params=with_weights,
             do_constant_folding=with_weights,
