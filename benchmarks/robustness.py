@@ -12,10 +12,10 @@ from planform.datasets import read_dataset
 from planform.evaluation.matching import match
 from planform.evaluation.metrics import Evaluation
 from planform.geometry.boxes import clockwise, sizes
+from planform.imagery.opening import open_scene
 from planform.imagery.pictures import Header
 from planform.imagery.pyramid import resize
-from planform.imagery.opening import open_scene
-from planform.training.crops import compressed
+from planform.training.augmentation.copies import compressed
 
 SIZE_BANDS = (14, 18, 24, 32, 48, 64, 96, 128, 192, 256, 400, 600)
 SMALLEST = 18

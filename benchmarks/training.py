@@ -10,11 +10,11 @@ from pathlib import Path
 import torch
 
 import planform
-from planform.model_file import Architecture
 from planform.drawing.apron import scatter_aircraft
-from planform.models.anchors import STRIDES
+from planform.families.networks import build_networks
+from planform.finders.anchored import STRIDES
+from planform.model_file import Architecture, Manifest
 from planform.models.assignment import assign
-from planform.models.catalogue import build
 from planform.models.retinanet import ROTATING_ANCHORS
 
 
@@ -25,6 +25,10 @@ def least_seconds(work, times):
         work()
         seconds.append(time.perf_counter() - began)
     return min(seconds)
+
+
+def untrained(kind, name):
+    return build_networks(Manifest(kind, Architecture(name), ("plane",), (planform.Knows.NOSE,)))
 
 
 def assignment():
@@ -39,7 +43,7 @@ def assignment():
         least_seconds(lambda b=b: assign(b, pictures, ROTATING_ANCHORS, sizes, anchors), 3) for b in (boxes, large)
     )
     megabytes = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1e3
-    detector = build(Architecture("retinanet-rotated"), 1)["detector"].eval().requires_grad_(False)
+    detector = untrained("windowed", "retinanet-rotated")["detector"].eval().requires_grad_(False)
     forward = least_seconds(lambda: detector.heads(torch.zeros(1, 800, 800, 3)), 3)
     print(f"assigning {len(anchors):,} anchors: {seconds:.2f} s and {megabytes:.0f} MB; forward pass {forward:.2f} s")
 
@@ -48,7 +52,7 @@ def cascade(data):
     with tempfile.TemporaryDirectory() as folder:
         run = planform.train(data, Path(folder) / "run", start="overhead", steps=400, device="cpu")
         rows = list(csv.DictReader((run / "losses.csv").read_text().splitlines()))
-    networks = build(Architecture(), 1)
+    networks = untrained("cascade", "overhead")
     for name, stage, shape in (("scout", "scout", (32, 256, 256, 3)), ("inspector", "inspector 1", (128, 98, 98, 3))):
         first, *_, last = (row for row in rows if row["stage"] == stage)
         whole = (float(last["seconds"]) - float(first["seconds"])) / (int(last["step"]) - int(first["step"]))
@@ -56,7 +60,7 @@ def cascade(data):
         optimizer = torch.optim.AdamW(network.parameters(), fused=True)
 
         def step(network=network, pixels=pixels, optimizer=optimizer):
-            with torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):
+            with torch.autocast("cpu", enabled=bool(torch.cpu.get_capabilities().get("avx512_bf16"))):
                 loss = network(pixels).square().mean()
             loss.backward()
             optimizer.step()

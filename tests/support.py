@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -17,8 +17,11 @@ from rasterio import Affine
 
 from planform import Detections, Knows
 from planform.drawing.apron import draw_apron, scatter_aircraft
+from planform.families import family_called, family_of
 from planform.geometry.boxes import to_corners, turn_between
 from planform.imagery.scene import SceneInfo
+from planform.model_file import Manifest
+from planform.runtimes.cpu import CpuRuntime
 
 ROOT = Path(__file__).parent.parent
 SHARED = Path(os.environ.get("PLANFORM_TEST_DATA", ROOT.parent / "shared" / "data"))
@@ -68,6 +71,15 @@ def detections_of(boxes, scores=None, labels=None, knows=Knows.NOSE, scene=None)
     )
 
 
+def manifest_of(architecture, classes=("a", "b"), **fields):
+    kind = family_called(architecture.name).kind
+    return Manifest(kind, architecture, classes, (Knows.UPRIGHT,) * len(classes), **fields)
+
+
+def cpu_runtime(model):
+    return CpuRuntime(model, family_of(model).graphs(model.manifest), one_core_each=False)
+
+
 def dota_line(box, name="plane", difficult=0):
     return " ".join(f"{value:.2f}" for value in to_corners(np.array(box, float)).ravel()) + f" {name} {difficult}\n"
 
@@ -93,30 +105,35 @@ def run_python(code, **options):
 
 
 @contextmanager
-def serving(folder):
-    """A loopback server with range requests. Yields its address and the size of each answer."""
+def serving(folder, answer=lambda request: None, ranges=True):
+    """A loopback server. Yields its address and the size of each answer. `answer` may give a status instead."""
     sent = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             file = folder / self.path.partition("?")[0].lstrip("/")
-            content = file.read_bytes() if file.is_file() else b""
-            start, end = map(int, self.headers.get("Range", f"bytes=0-{len(content)}")[6:].split("-"))
-            part = content[start : end + 1]
-            self.send_response(404 if not content else 206 if "Range" in self.headers else 200)
-            self.send_header("Content-Range", f"bytes {start}-{start + len(part) - 1}/{len(content)}")
+            status = answer(self) or (200 if file.is_file() else 404)
+            content = part = file.read_bytes() if status == 200 else b""
+            partial = status == 200 and ranges and "Range" in self.headers
+            self.send_response(206 if partial else status)
+            if partial:
+                start, end = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
+                part = content[start : end + 1]
+                self.send_header("Content-Range", f"bytes {start}-{start + len(part) - 1}/{len(content)}")
             self.send_header("Content-Length", str(len(part)))
-            self.send_header("Accept-Ranges", "bytes")
             self.end_headers()
             sent.append(len(part) * (self.command == "GET"))
-            self.wfile.write(part[: sent[-1]])
+            with suppress(ConnectionError):
+                self.wfile.write(part[: sent[-1]])
 
-        do_HEAD = do_GET
+        do_HEAD = do_PUT = do_GET
 
         def log_message(self, *arguments):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}", sent
-        server.shutdown()
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", sent
+        finally:
+            server.shutdown()

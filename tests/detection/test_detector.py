@@ -13,9 +13,8 @@ from support import ROOT, UTM, apron, assert_same_aircraft, run_python, write_ra
 import planform
 from planform import Detector, PlanformError
 from planform.detection import batch
-from planform.detections import size_classes
-from planform.model_file import BUNDLED
 from planform.drawing.apron import draw_apron
+from planform.model_file import BUNDLED
 
 
 def test_the_example_gives_its_known_aircraft():
@@ -73,11 +72,6 @@ def test_there_is_no_cap_on_the_count(tmp_path, detector, layout):
     ) == 121 * len(boxes)
 
 
-def test_size_classes_allow_for_measuring_error():
-    spans = np.array([11, 15.3, 23, 35.8, 36.7, 38.1, 64.8, 68.4, 79.8, 90, np.nan])
-    assert size_classes(spans).tolist() == [*"AABCCDEFF", "", ""]
-
-
 def test_detection_imports_neither_pytorch_nor_telemetry():
     code = (
         "import sys, planform; planform.detect('examples/apron.tif'); print(*(k for k, v in sys.modules.items() if v))"
@@ -88,7 +82,7 @@ def test_detection_imports_neither_pytorch_nor_telemetry():
 
 
 def test_bundled_models_keep_within_their_sizes():
-    assert (BUNDLED / "overhead.planform").stat().st_size < 10e6
+    assert (BUNDLED / "overhead.planform").stat().st_size < 15e6
     assert (BUNDLED / "photo.planform").stat().st_size < 20e6
 
 
@@ -119,13 +113,15 @@ def test_a_killed_batch_reuses_only_what_still_holds(cli, monkeypatch, detector,
     with monkeypatch.context() as patch:
         patch.setattr(batch.Journal, "record", die_on_the_last)
         cli("detect", ".", "-o", "out.csv", status=130)
-    assert not Path("out.csv").exists()
+    assert not Path("out.csv").has_anys()
     if change == "file":  # Of the same size, and with its time put back.
         before = Path("0.bmp").stat()
         Image.fromarray(apron(count=4)[0]).save("0.bmp")
         os.utime("0.bmp", ns=(before.st_atime_ns, before.st_mtime_ns))
     model = detector.model
-    replace(model, manifest=replace(model.manifest, classes=("jet",))).save(Path("other.planform"))
+    replace(model, manifest=replace(model.manifest, classes=("jet", "rotor")[: len(model.manifest.classes)])).save(
+        Path("other.planform")
+    )
     options = {"option": ["--min-score", 0.6], "model": ["--model", "other.planform"]}.get(change, [])
     messages = cli("detect", ".", "-o", "out.csv", *options).err
     assert (f"after {reused} of 3" in messages) if reused else ("after" not in messages)

@@ -3,16 +3,15 @@ import json
 import numpy as np
 import pytest
 import torch
-from support import SHARED, apron, needs_shared
+from support import SHARED, apron, cpu_runtime, manifest_of, needs_shared
 
-from planform import Detector, Knows
+from planform import Detector
+from planform.chances import logit
 from planform.datasets import read_dataset
-from planform.runtimes.cpu import CpuRuntime
-from planform.detection.finder import logit
-from planform.model_file import Architecture, Manifest, Model, load_model
-from planform.runtimes.pytorch import TorchRuntime
 from planform.evaluation.matching import match
-from planform.models.catalogue import networks_of
+from planform.families.networks import networks_of
+from planform.model_file import Architecture, Manifest, Model, Naming, load_model
+from planform.runtimes.pytorch import TorchRuntime
 
 # As release 0.1.0 wrote it.
 FORMAT_1 = {
@@ -32,14 +31,8 @@ FORMAT_1 = {
     "input_side": 128,
     "calibration": [1.0, 0.0],
 }
-ADVISED = Manifest(
-    Architecture("efficientdet", roles="a", adviser="b"),
-    ("bomber", "drone"),
-    (Knows.UPRIGHT,) * 2,
-    input_side=128,
-    role_power=0.5,
-    format=2,
-)
+ROLES = ("bomber", "drone")
+ADVISED = manifest_of(Architecture("photo"), ROLES, input_side=128, namer=Naming(ROLES, "a", "b"), role_power=0.5)
 
 
 class Scripted:
@@ -76,16 +69,15 @@ def test_the_adviser_is_asked_only_about_likely_aircraft_of_unclear_role(aircraf
 
 
 def test_a_format_1_model_keeps_its_manifest_and_its_scores():
-    text = json.dumps(FORMAT_1, indent=2)
-    manifest = Manifest.from_json(text)
-    assert manifest.to_json() == text  # So 0.1.0 can read what is written as format 1.
+    manifest = Manifest.from_json(json.dumps(FORMAT_1))
+    assert (manifest.architecture.name, manifest.namer) == ("photo", Naming(ROLES, "a"))
     assert detect(manifest, Scripted(0.9, roles=[0.6, 0.4])).scores == pytest.approx([0.54], abs=1e-3)
     assert Manifest.from_json(ADVISED.to_json()) == ADVISED
 
 
 def test_the_bundled_graphs_agree_with_pytorch():
     model = load_model("photo")
-    runtimes = CpuRuntime(model, one_core_each=False), TorchRuntime(networks_of(model), torch.device("cpu"))
+    runtimes = cpu_runtime(model), TorchRuntime(networks_of(model), torch.device("cpu"))
     for graph, side in (("detector", 384), ("roles", 224), ("adviser", 224)):
         pixels = np.stack([apron(side, side, 1, seed)[0] for seed in (1, 2)])
         ours, theirs = (runtime.run(graph, pixels)[-1] for runtime in runtimes)

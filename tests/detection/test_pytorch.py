@@ -6,9 +6,9 @@ import torch
 from support import apron, assert_same_aircraft
 
 from planform import Detector
+from planform.families.networks import networks_of
 from planform.model_file import load_model
 from planform.runtimes.pytorch import TorchRuntime, with_norms_folded
-from planform.models.catalogue import networks_of
 
 
 def test_calls_that_are_batched_together_get_their_own_answers():

@@ -129,11 +129,11 @@ def test_a_failure_leaves_the_earlier_output(cli, scenes, monkeypatch):
     Path("out.csv").write_text("earlier")
     cli("detect", "missing.png", "-o", "out.csv", status=1)
 
-    def disk_full(results, columns, path):
-        path.write_text("half")
+    def disk_full(file):
+        file.write("half")
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setitem(planform.outputs.results._WRITERS, ".csv", disk_full)
+    monkeypatch.setattr(csv, "writer", disk_full)
     assert "no space left" in cli("detect", "plain.png", "-o", "out.csv", status=1).err
     assert Path("out.csv").read_text() == "earlier"
     assert not list(Path().glob(".*"))

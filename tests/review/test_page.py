@@ -38,7 +38,8 @@ def open_page():
 def on_screen(page, pixel):
     return page.evaluate(
         """(pixel) => {
-          const [x, y] = mapped(new DOMMatrix(app.data.scenes[0].toWorld), pixel), { camera } = app;
+          const { app } = modules.main, { camera } = app;
+          const [x, y] = modules.geometry.mapped(new DOMMatrix(app.data.scenes[0].toWorld), pixel);
           const area = app.viewers[0].canvas.getBoundingClientRect();
           const across = (x - camera.x) * camera.scale, down = (y - camera.y) * camera.scale;
           return [area.x + area.width / 2 + across, area.y + area.height / 2 + down];
@@ -117,7 +118,7 @@ def test_a_review_becomes_results_and_training_data(cli, open_page):
 def test_names_and_labels_stay_text(cli, open_page):
     name, label = "<img src=x onerror=alert(1)>$data.tif", "</script><script>alert(1)</script><!--"
     found = planform.detect(write_raster(name, apron(count=1)[0], **UTM))
-    replace(found, labels=np.array([label])).save("out.geojson")
+    replace(found, labels=np.array([label]), columns={}).save("out.geojson")
     cli("report", "out.geojson")
     page = open_page("out.html")
     expect(page.locator("#scene option")).to_have_text(f"{name} (1)")

@@ -7,13 +7,15 @@ from planform import Knows
 from planform.datasets import read_dataset
 from planform.geometry import codes
 from planform.geometry.boxes import is_upright, to_corners, to_upright
-from planform.training import completion
-from planform.training.calibration import fit_logistic
-from planform.training.cascade_batches import ChipSampler, scout_batch
-from planform.training.crops import Cropper
-from planform.training.photographs import photograph_views
-from planform.training.roles import role_batches
-from planform.training.scenery import Clearings, made_scene
+from planform.training.augmentation.crops import Cropper
+from planform.training.augmentation.photographs import photograph_views
+from planform.training.augmentation.scenery import BackgroundSampler, made_scene
+from planform.training.export.calibration import fit_logistic
+from planform.training.recipes.cascade import completion
+from planform.training.recipes.cascade.chips import ChipSampler
+from planform.training.recipes.cascade.heatmaps import scout_batch
+from planform.training.recipes.cascade.mining import Places
+from planform.training.recipes.photo_namer import role_batches
 from planform.training.store import Objects, Store
 
 BOX = [2040, 150, 80, 60, 90]  # Across two of the store's tiles, with its nose to the right.
@@ -49,8 +51,8 @@ def test_labels_stay_on_their_pixels_through_turns_flips_and_crops(store):
 
 
 def test_chip_targets_stay_on_their_pixels(store, monkeypatch):
-    monkeypatch.setattr("planform.training.cascade_batches._cut_off", lambda *arguments: True)
-    batch = ChipSampler(store, np.ones(1), np.array([[0, 100, 100, 50, 0.0]]), np.ones(1))(
+    monkeypatch.setattr("planform.training.recipes.cascade.chips._cut_off", lambda *arguments: True)
+    batch = ChipSampler(store, np.ones(1), Places.of_table(np.array([[0, 100, 100, 50, 0.0]])), np.ones(1))(
         np.random.default_rng(0), 100
     )
     boxes = codes.decode(batch.codes, np.tile([49, 49, 70, 0.0], (100, 1)))
@@ -61,8 +63,8 @@ def test_chip_targets_stay_on_their_pixels(store, monkeypatch):
 
 
 def test_stretched_chips_state_the_size_that_they_show(store, monkeypatch):
-    monkeypatch.setattr("planform.training.cascade_batches._cut_off", lambda *arguments: True)
-    batch = ChipSampler(store, np.ones(1), np.array([[0, 100, 100, 50, 0.0]]), np.ones(1))(
+    monkeypatch.setattr("planform.training.recipes.cascade.chips._cut_off", lambda *arguments: True)
+    batch = ChipSampler(store, np.ones(1), Places.of_table(np.array([[0, 100, 100, 50, 0.0]])), np.ones(1))(
         np.random.default_rng(0), 200
     )
     boxes, shown = codes.decode(batch.codes, np.tile([49, 49, 70, 0.0], (200, 1))), batch.pixels.sum(3) > 190
@@ -75,9 +77,9 @@ def test_stretched_chips_state_the_size_that_they_show(store, monkeypatch):
 
 def test_made_scenes_label_every_aircraft_and_nothing_else(store):
     store.objects = store.objects._replace(boxes=to_upright(store.objects.boxes))
-    clearings, rng, counts = Clearings(store, 0, seed=0), np.random.default_rng(0), []
+    background, rng, counts = BackgroundSampler(store, 0, seed=0), np.random.default_rng(0), []
     for _ in range(40):
-        pixels, objects = made_scene(store, clearings, rng, 256)
+        pixels, objects = made_scene(store, background, rng, 256)
         coloured = np.ptp(pixels, axis=2) > 60
         assert coloured[tuple(objects.boxes[:, [1, 0]].astype(int).T)].all()
         for (left, top), _, (right, bottom), _ in (
@@ -100,7 +102,7 @@ def test_scenery_has_every_role_alike(store):
 
 def test_pictures_that_aircraft_fill_give_no_scenery(store):
     store.objects = store.objects._replace(boxes=np.array([[1200, 150, 300, 2400, 0.0]]))
-    assert not Clearings(store, 0.15, seed=0).exist
+    assert not BackgroundSampler(store, 0.15, seed=0).has_any
     assert (role_batches(store, 2, 20, seed=0)(np.random.default_rng(0)).shares == [1, 0]).all()
 
 

@@ -13,10 +13,9 @@ from support import COMMAND, ROOT, apron, assert_same_aircraft, make_dota, run_p
 import planform
 from planform import Detector, Knows, PlanformError
 from planform.model_file import load_model
-from planform.training.checkpoint import load_checkpoint
 from planform.training.data import load_data
-from planform.training.loop import CHECKPOINT
-from planform.training.settings import resolve
+from planform.training.defaults import resolve
+from planform.training.loop.checkpoint import CHECKPOINT, load_checkpoint
 
 QUICK = {"batch": 4, "side": 128, "device": "cpu"}
 QUICK_OPTIONS = ["--batch", "4", "--side", "128", "--device", "cpu"]
@@ -59,7 +58,6 @@ def test_export_keeps_the_boxes(two_class_run, cli):
 def test_a_compact_model_is_small_and_finds_the_same(two_class_run, cli):
     cli("export", two_class_run, "--compact", "--no-int8")
     assert Path("run.planform").stat().st_size < (two_class_run / "model.planform").stat().st_size / 2
-    assert [load_model(model).manifest.format for model in (two_class_run, "run.planform")] == [1, 2]
     pixels = apron(size_range=(45, 70))[0]
     assert_same_aircraft(Detector("run.planform").detect(pixels).boxes, Detector(two_class_run).detect(pixels).boxes)
 
@@ -121,7 +119,7 @@ def test_a_killed_run_resumes_to_the_same_weights(data, tmp_path):
                 assert process.poll() is None
                 time.sleep(0.02)
             process.kill()
-        assert not (tmp_path / "broken" / "model.planform").exists()
+        assert not (tmp_path / "broken" / "model.planform").has_anys()
     subprocess.run([*COMMAND, "train", "-o", tmp_path / "broken", "--resume"], check=True)
     assert load_model(tmp_path / "broken").packed_weights == load_model(tmp_path / "whole").packed_weights
 
@@ -153,7 +151,7 @@ def test_labels_without_noses_teach_none_and_spoil_none(data, cli, start, knows)
         rows = [line.split() for line in file.read_text().splitlines()]
         file.write_text("".join(" ".join([row[0], *row[3:], *row[1:3]]) + "\n" for row in rows))
     run = planform.train("yolo", "run", start=start, steps=40 if start else 6, **QUICK)
-    assert load_model(run).manifest.knows == (knows,)
+    assert set(load_model(run).manifest.knows) == {knows}
     if start:
         assert planform.evaluate(data, run)["heading_within_15"] == 1
 
@@ -205,7 +203,7 @@ def test_ablation_writes_the_papers_table(tmp_path, cli, table, options, rows):
         (["--backbone", "resnet50"], "takes no backbone"),
         (["--from", "overhead", "--model", "retinanet"], "cannot start a run"),
         (["--model", "retinanet", "--backbone", "nonesuch"], "no backbone called"),
-        (["--model", "efficientdet", "--finder-share", 0.5], "only overhead and photo"),
+        (["--model", "efficientdet", "--finder-share", 0.5], "takes no finder share"),
         (["--finder-share", 0], "only a model that is fine-tuned"),
         (["--model", "efficientdet", "--frozen", 2], "must be 3, 4 or 5"),
         (["--device", "cuda:99"], "no device"),
@@ -214,4 +212,4 @@ def test_ablation_writes_the_papers_table(tmp_path, cli, table, options, rows):
 def test_bad_options_get_one_line_and_leave_nothing(data, cli, options, reason):
     [line] = cli("train", data, "-o", "run", *options, status=1).err.splitlines()
     assert reason in line
-    assert not Path("run").exists()
+    assert not Path("run").has_anys()

@@ -1,6 +1,7 @@
 """Drawn helicopters: with one rotor, tandem or tilting ones; still, folded or turning. Measures are in fuselages."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from planform.drawing.sprites import Part, Sprite, ellipse, mirrored, sprite_of
 
 _BODY_HEIGHT = 0.11
 _ROTOR_HEIGHT = 0.24
+_CABIN_HEIGHTS = (0.07, 0.15)
 _GLASS = np.array([35.0, 45, 60])
 _BLADE_COUNTS = {2: 0.24, 3: 0.12, 4: 0.34, 5: 0.18, 6: 0.05, 7: 0.04, 8: 0.03}  # With how often each is drawn.
 _FOLDED = 0.1
@@ -22,8 +24,8 @@ class _Rotors:
 
     def __init__(self, rng: np.random.Generator) -> None:
         self._rng = rng
-        self._chord = rng.uniform(0.02, 0.04)
-        self._colour = np.full(3, rng.uniform(25, 90) if rng.random() < 0.6 else rng.uniform(120, 255))
+        self._chord = rng.uniform(0.016, 0.042)
+        self._colour = np.full(3, rng.uniform(25, 90) if rng.random() < 0.45 else rng.uniform(90, 255))
         self._state = rng.choice(["folded", "turning", "still"], p=[_FOLDED, _TURNING, 1 - _FOLDED - _TURNING])
 
     def parts(self, hub: tuple[float, float], radius: float, count: int, folded_toward: float = 180) -> list[Part]:
@@ -53,8 +55,19 @@ def _bar(half_width: float, front: float, back: float, x: float = 0) -> Floats:
     return np.asarray(mirrored([(half_width, front), (half_width, back)]) + np.array([x, 0]))
 
 
+def _fittings(half_width: float, cabin: float, paint: Floats, rng: np.random.Generator) -> list[Part]:
+    """Engines, exhausts, hatches and covers: pairs of paler and darker patches along the cabin."""
+    parts = []
+    for _ in range(rng.integers(6)):
+        x, y = rng.uniform([0, 0.1], [half_width, cabin])
+        half_sides = rng.uniform([0.008, 0.015], [0.035, 0.08])
+        colour = (paint * rng.uniform(0.2, 1.3) + rng.uniform(0, 90)).clip(max=255)
+        parts += [Part(ellipse(side * x, y, *half_sides), colour, bulge=rng.uniform(0.5, 1)) for side in (-1, 1)]
+    return parts
+
+
 def _single_rotor(paint: Floats, rng: np.random.Generator) -> list[Part]:
-    half_width = rng.uniform(0.055, 0.105)
+    half_width = rng.uniform(0.05, 0.12)
     cabin = rng.uniform(0.42, 0.62)
     boom = rng.uniform(0.016, 0.032)
     parts = []
@@ -73,6 +86,7 @@ def _single_rotor(paint: Floats, rng: np.random.Generator) -> list[Part]:
         _body(fuselage, paint),
         Part(ellipse(0, rng.uniform(0.08, 0.12), 0.8 * half_width, 0.06), _GLASS, opacity=rng.uniform(0.3, 1)),
         Part(ellipse(0, 0.38, 0.6 * half_width, 0.14), trim * rng.uniform(0.6, 1)),
+        *_fittings(half_width, cabin, paint, rng),
     ]
     blades = rng.choice(list(_BLADE_COUNTS), p=list(_BLADE_COUNTS.values()))
     return parts + _Rotors(rng).parts((0, rng.uniform(0.27, 0.36)), rng.uniform(0.46, 0.58), blades)
@@ -112,7 +126,8 @@ def _parts(rng: np.random.Generator) -> Sequence[Part]:
         np.full(3, rng.uniform(200, 255)),
         np.full(3, rng.uniform(80, 170)),
         np.array([70, 78, 55]) * rng.uniform(0.5, 1.5),  # Olive.
-        np.full(3, rng.uniform(20, 60)),
+        np.full(3, rng.uniform(20, 70)),
+        np.full(3, rng.uniform(190, 255)),
         rng.uniform(10, 240, 3),
     ]
     paint = paints[rng.integers(len(paints))]
@@ -124,4 +139,7 @@ def _parts(rng: np.random.Generator) -> Sequence[Part]:
 
 def draw_helicopter(size: float, shadow: Floats, rng: np.random.Generator) -> Sprite:
     """A painted helicopter whose box, blades and all, is `size` px long or wide."""
-    return sprite_of(_parts(rng), size, shadow)
+    sprite = sprite_of(_parts(rng), size, shadow)
+    # A cabin is as tall as it is wide, so in a low sun its shadow is broad, and may show more than the helicopter does.
+    body = next(mask for mask, height in sprite.decks if height == _BODY_HEIGHT)
+    return replace(sprite, decks=[*sprite.decks, *((body, height) for height in _CABIN_HEIGHTS)])

@@ -29,12 +29,13 @@ FAMILY = Family(
     models={"overhead": {"side": 256, "batch": 32, "steps": 16_000, "learning_rate": 4e-3, "copies": 1}},
     presets={
         "release": {
-            "batch": 192,
+            "batch": 256,
             "steps": 30_000,
             "copies": 1,
             "drawn": 100,
-            "staged": 7000,
+            "staged": 14_000,
             "coarse": 0.12,
+            "clutter": 0.2,
             "labels_complete": False,
         }
     },

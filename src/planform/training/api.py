@@ -59,6 +59,7 @@ def train(
     drawn: int | None = None,
     staged: int | None = None,
     coarse: float | None = None,
+    clutter: float | None = None,
 ) -> Path:
     """Train on labelled folders, and return the run folder, which serves as a model.
 
@@ -106,6 +107,7 @@ def train(
         drawn: The drawn aprons to add, if the finder has one class and it has noses.
         staged: The crops of real ground with drawn and pasted aircraft to add, on the same condition.
         coarse: The share of views that look like enlarged coarse imagery.
+        clutter: The share of views in which an aircraft is crowded or shaded.
     """
     require_extra("torch", "train")
     from planform.training.loop.processes import ProcessGroup
@@ -152,6 +154,7 @@ def train(
         "drawn": drawn,
         "staged": staged,
         "coarse": coarse,
+        "clutter": clutter,
     }
     given = {name: value for name, value in options.items() if value is not None}
 

@@ -66,6 +66,7 @@ class Settings:
     drawn: int = 0
     staged: int = 0
     coarse: float = 0
+    clutter: float = 0
 
     @property
     def architecture(self) -> Architecture:

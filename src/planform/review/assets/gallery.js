@@ -1,73 +1,119 @@
 // Every aircraft turned nose-up. Only the rows in sight exist, so its length costs nothing.
 
-const LEAST_TILE = 120, CAPTION = 38;
+/** @import { App } from "./app.js" */
+/** @import { Item } from "./data.js" */
+import { element } from "./data.js";
+import { boxSize } from "./geometry.js";
+import { COLOURS, paintBox, paintChip, paintScene } from "./painter.js";
 
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children); // Strings become text, never markup.
-  return made;
-}
+const LEAST_TILE = 130;
+const LINE = 17;
+const PADDING = 4;
+const CONTEXT = 1.45;
 
-class Gallery {
+/** @type {(left: Node | string, right: string) => HTMLElement} */
+const line = (left, right) => element("p", {}, element("span", {}, left), element("span", {}, right));
+
+export class Gallery {
+  /**
+   * @param {App} app
+   * @param {HTMLElement} scroller
+   */
   constructor(app, scroller) {
     this.app = app;
     this.scroller = scroller;
-    this.holder = scroller.firstElementChild;
+    this.holder = /** @type {HTMLElement} */ (scroller.firstElementChild);
+    /** @type {Map<number, HTMLElement>} */
     this.tiles = new Map();
+    this.hasTypes = app.store.originals.some((row) => row.columns.type);
+    this.columns = 1;
+    this.width = 0;
+    this.height = 0;
     scroller.addEventListener("scroll", () => this.fill());
     new ResizeObserver(() => this.refresh()).observe(scroller);
   }
 
   refresh() {
+    const count = this.app.shown.length;
     this.columns = Math.max(Math.floor(this.holder.clientWidth / LEAST_TILE), 1);
     this.width = this.holder.clientWidth / this.columns;
-    this.height = this.width + CAPTION;
-    this.holder.style.height = `${Math.ceil(this.app.shown.length / this.columns) * this.height}px`;
-    this.holder.replaceChildren(...(this.app.shown.length ? [] : [element("p", { className: "quiet" }, "No aircraft to show.")]));
+    this.height = this.width + (this.hasTypes ? 3 : 2) * LINE + PADDING;
+    this.holder.style.height = `${Math.ceil(count / this.columns) * this.height}px`;
+    this.holder.replaceChildren(...(count ? [] : [element("p", { className: "quiet" }, "No aircraft to show.")]));
     this.tiles.clear();
     this.fill();
   }
 
+  /** Makes the tiles that are in sight, with a row to spare on each side, and removes the others. */
   fill() {
     const { scrollTop, clientHeight } = this.scroller;
-    const first = Math.max(Math.floor(scrollTop / this.height) - 1, 0) * this.columns;
-    const end = Math.min((Math.ceil((scrollTop + clientHeight) / this.height) + 1) * this.columns, this.app.shown.length);
+    const firstRow = Math.max(Math.floor(scrollTop / this.height) - 1, 0);
+    const endRow = Math.ceil((scrollTop + clientHeight) / this.height) + 1;
+    const first = firstRow * this.columns;
+    const end = Math.min(endRow * this.columns, this.app.shown.length);
     for (const [index, tile] of this.tiles) {
-      if (index < first || index >= end) this.tiles.delete(index) && tile.remove();
+      if (index >= first && index < end) continue;
+      this.tiles.delete(index);
+      tile.remove();
     }
     for (let index = first; index < end; index++) {
       if (!this.tiles.has(index)) this.tiles.set(index, this.holder.appendChild(this.tile(index)));
     }
   }
 
+  /** @param {number} index */
   reveal(index) {
-    const top = Math.floor(index / this.columns) * this.height, { scroller } = this;
+    const { scroller } = this;
+    const top = Math.floor(index / this.columns) * this.height;
     scroller.scrollTop = Math.min(Math.max(scroller.scrollTop, top + this.height + 16 - scroller.clientHeight), top);
   }
 
-  tile(index) {
-    const { app } = this, item = app.shown[index], status = app.store.status(item);
-    const { length, span, heading, unit, sizeClass } = app.store.measures(item);
-    const side = Math.round(this.width * devicePixelRatio), canvas = element("canvas", { width: side, height: side });
-    const line = (left, right) => element("p", {}, element("span", {}, left), element("span", {}, right));
-    const tile = element("div", { className: "tile", id: `aircraft-${item.id}`, role: "option", title: item.label },
-      canvas,
-      line(element("b", {}, item.label + (sizeClass ? ` · ${sizeClass}` : "")), item.added ? "" : item.score.toFixed(2)),
-      line(`${length.toFixed(0)} × ${span.toFixed(0)} ${unit}`, heading === null ? "" : `${Math.round(heading) % 360}°`));
-    if (status !== "unreviewed") tile.append(element("mark", { style: `background:${COLOURS[status]}` }, status));
-    tile.classList.toggle("rejected", status === "rejected");
-    tile.ariaSelected = item.id === app.chosenId;
-    tile.style.cssText = `width:${this.width}px;left:${(index % this.columns) * this.width}px;top:${Math.floor(index / this.columns) * this.height}px`;
-    tile.addEventListener("click", () => app.choose(item.id, true));
+  /** @param {Item} item */
+  caption(item) {
+    const { length, span, heading, unit, sizeClass } = this.app.store.measures(item);
+    const { role, type } = item.columns;
+    const name = element("b", {}, (role ?? item.label) + (sizeClass ? ` · ${sizeClass}` : ""));
+    return [
+      line(name, item.added ? "" : item.score.toFixed(2)),
+      ...(this.hasTypes ? [line(type ? `likely ${type}` : "no type", "")] : []),
+      line(`${length.toFixed(0)} × ${span.toFixed(0)} ${unit}`, heading === null ? "" : `${heading}°`),
+    ];
+  }
 
-    const [x, y, , , angle] = item.box, context = canvas.getContext("2d");
-    const view = new DOMMatrix().translate(side / 2, side / 2).scale(side / boxSize(item.box) / 1.45).rotate(-angle).translate(-x, -y);
+  /** @param {Item} item */
+  picture(item) {
+    const { store, data } = this.app;
+    const side = Math.round(this.width * devicePixelRatio);
+    const canvas = element("canvas", { width: side, height: side });
+    const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+    const [x, y, , , heading] = item.box;
+    const scale = side / boxSize(item.box) / CONTEXT;
+    const view = new DOMMatrix().translate(side / 2, side / 2).scale(scale).rotate(-heading).translate(-x, -y);
     const paint = () => {
-      if (app.store.reshaped(item)) paintScene(context, view, app.data.scenes[item.scene], paint);
+      if (store.reshaped(item)) paintScene(context, view, data.scenes[item.scene], paint);
       paintChip(context, view, item, paint);
-      paintBox(context, view, item, status, devicePixelRatio);
+      paintBox(context, view, item, store.status(item), devicePixelRatio);
     };
     paint();
+    return canvas;
+  }
+
+  /** @param {number} index */
+  tile(index) {
+    const { app } = this;
+    const item = app.shown[index];
+    const status = app.store.status(item);
+    const properties = { className: "tile", id: `aircraft-${item.id}`, role: "option", title: item.label };
+    const tile = element("div", properties, this.picture(item), ...this.caption(item));
+    if (status !== "unreviewed") {
+      tile.appendChild(element("mark", {}, status)).style.background = COLOURS[status];
+    }
+    tile.classList.toggle("rejected", status === "rejected");
+    tile.ariaSelected = String(item.id === app.chosenId);
+    tile.style.width = `${this.width}px`;
+    tile.style.left = `${(index % this.columns) * this.width}px`;
+    tile.style.top = `${Math.floor(index / this.columns) * this.height}px`;
+    tile.addEventListener("click", () => app.choose(item.id, true));
     return tile;
   }
 }

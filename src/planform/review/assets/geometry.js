@@ -1,36 +1,84 @@
-"use strict";
-// A box is [x, y, length, span, heading] in world units, as in Planform itself. Points are [x, y].
+// Boxes and points in world units, by Planform's own convention.
 
+/** @import { Box, Point } from "./data.js" */
+
+/** @param {number} degrees */
 const radians = (degrees) => (degrees * Math.PI) / 180;
-const wrapped = (degrees) => ((degrees % 360) + 360) % 360;
-const distance = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
-const boxSize = (box) => Math.max(box[2], box[3]);
 
-function mapped(matrix, [x, y]) {
-  const point = matrix.transformPoint({ x, y });
-  return [point.x, point.y];
+/** @param {number} degrees */
+export const wrapped = (degrees) => ((degrees % 360) + 360) % 360;
+
+/**
+ * Between points, or the centres of boxes.
+ * @param {number[]} a
+ * @param {number[]} b
+ */
+export const distance = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
+
+/** @param {Box} box */
+export const boxSize = (box) => Math.max(box[2], box[3]);
+
+/**
+ * @param {Box} box
+ * @param {{x?: number, y?: number, length?: number, span?: number, heading?: number}} changes
+ * @returns {Box}
+ */
+export function changed(box, { x = box[0], y = box[1], length = box[2], span = box[3], heading = box[4] }) {
+  return [x, y, length, span, wrapped(heading)];
 }
 
-// `right` and `ahead` are in half-spans and half-lengths.
-function pointOn([x, y, length, span, heading], right, ahead) {
-  const sin = Math.sin(radians(heading)), cos = Math.cos(radians(heading));
+/**
+ * @param {DOMMatrix} matrix
+ * @param {Point} point
+ * @returns {Point}
+ */
+export function mapped(matrix, [x, y]) {
+  return [matrix.a * x + matrix.c * y + matrix.e, matrix.b * x + matrix.d * y + matrix.f];
+}
+
+/**
+ * @param {Box} box
+ * @param {number} right In half spans.
+ * @param {number} ahead In half lengths.
+ * @returns {Point}
+ */
+export function pointOn([x, y, length, span, heading], right, ahead) {
+  const sin = Math.sin(radians(heading));
+  const cos = Math.cos(radians(heading));
   return [x + (right * span * cos + ahead * length * sin) / 2, y + (right * span * sin - ahead * length * cos) / 2];
 }
 
-const cornersOf = (box) => [pointOn(box, -1, 1), pointOn(box, 1, 1), pointOn(box, 1, -1), pointOn(box, -1, -1)];
+/** @param {Box} box */
+export const cornersOf = (box) => [pointOn(box, -1, 1), pointOn(box, 1, 1), pointOn(box, 1, -1), pointOn(box, -1, -1)];
 
-// How far a point is to the right of the box's centre, and ahead of it.
-function placeIn(box, [x, y]) {
-  const sin = Math.sin(radians(box[4])), cos = Math.cos(radians(box[4]));
+/**
+ * How far a point is to the right of the box's centre, and ahead of it.
+ * @param {Box} box
+ * @param {Point} point
+ */
+export function placeIn(box, [x, y]) {
+  const sin = Math.sin(radians(box[4]));
+  const cos = Math.cos(radians(box[4]));
   return [(x - box[0]) * cos + (y - box[1]) * sin, (x - box[0]) * sin - (y - box[1]) * cos];
 }
 
-function holds(box, point, slack) {
+/**
+ * @param {Box} box
+ * @param {Point} point
+ * @param {number} slack
+ */
+export function holds(box, point, slack) {
   const [right, ahead] = placeIn(box, point);
   return Math.abs(right) <= box[3] / 2 + slack && Math.abs(ahead) <= box[2] / 2 + slack;
 }
 
-function boxBetween(tail, nose, span) {
+/**
+ * @param {Point} tail
+ * @param {Point} nose
+ * @param {number} span
+ * @returns {Box}
+ */
+export function boxBetween(tail, nose, span) {
   const heading = wrapped((Math.atan2(nose[0] - tail[0], tail[1] - nose[1]) * 180) / Math.PI);
   return [(tail[0] + nose[0]) / 2, (tail[1] + nose[1]) / 2, Math.max(distance(tail, nose), 1), span, heading];
 }

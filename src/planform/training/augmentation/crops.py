@@ -8,6 +8,7 @@ import numpy as np
 from planform.arrays import Floats, Ints, Pixels
 from planform.geometry.boxes import Knows, from_corners, sizes, to_corners
 from planform.imagery.pyramid import cut_each, resize, view_matrices
+from planform.training.augmentation.clutter import add_clutter
 from planform.training.augmentation.sampling import WeightedSampler, chance, log_uniform
 from planform.training.store import DIFFICULT, Objects, Store
 
@@ -26,6 +27,16 @@ _ENLARGEMENTS = (1.4, 3.2)
 _CROWDING = 0.3
 _HELICOPTER_CROWDING = 0.8
 _HELICOPTER_WEIGHT = 2
+
+
+class Hardship(NamedTuple):
+    """How much harder than the pictures the views are made."""
+
+    coarse: float = 0  # The share that look like enlarged coarse imagery.
+    clutter: float = 0  # The share in which an aircraft is crowded or shaded.
+
+
+NO_HARDSHIP = Hardship()
 
 
 class Crops(NamedTuple):
@@ -74,16 +85,21 @@ def coarsen(pixels: Pixels, factor: float, rng: np.random.Generator) -> None:
 
 
 class Cropper:
-    """Cuts crops round the labels and, for a share of `background`, anywhere. A share of `coarse` are blurred."""
+    """Cuts crops round the labels and, for a share of `background`, anywhere."""
 
     def __init__(
-        self, store: Store, side: int, size_range: tuple[float, float], background: float, coarse: float = 0
+        self,
+        store: Store,
+        side: int,
+        size_range: tuple[float, float],
+        background: float,
+        hardship: Hardship = NO_HARDSHIP,
     ) -> None:
         self._store = store
         self._side = side
         self._size_range = size_range
         self._background = background
-        self._coarse = coarse
+        self._hardship = hardship
         self._targets = WeightedSampler(target_weights(store))
         self._grounds = WeightedSampler(ground_weights(store))
         # An upright label stays true only under quarter turns.
@@ -100,12 +116,25 @@ class Cropper:
         pixels = cut_each([self._store.pyramids[picture] for picture in pictures], matrices, self._side)
         objects = objects_in_views(self._store, pictures, matrices, self._side)
 
-        if self._coarse:
-            factors = np.where(chance(rng, self._coarse, count), log_uniform(rng, *_ENLARGEMENTS, count), 1)
+        if self._hardship.clutter:
+            self._clutter(pixels, objects, rng)
+        if self._hardship.coarse:
+            factors = np.where(chance(rng, self._hardship.coarse, count), log_uniform(rng, *_ENLARGEMENTS, count), 1)
             for index in np.flatnonzero(factors > 1):
                 coarsen(pixels[index], factors[index], rng)
             objects.class_ids[sizes(objects.boxes) / factors[objects.pictures] < FEWEST_PIXELS] = DIFFICULT
         return Crops(pixels, objects, pictures, matrices)
+
+    def _clutter(self, pixels: Pixels, objects: Objects, rng: np.random.Generator) -> None:
+        """Round one or two aircraft of a crop, or round nothing in one that has none, so that it is no clue."""
+        for index in np.flatnonzero(chance(rng, self._hardship.clutter, len(pixels))):
+            boxes = rng.permutation(objects.boxes[objects.pictures == index])[:2]
+            for box in boxes:
+                add_clutter(pixels[index], box[:2], float(sizes(box)), rng)
+            if not len(boxes):
+                add_clutter(
+                    pixels[index], rng.uniform(0, self._side, 2), log_uniform(rng, *self._size_range, 1)[0], rng
+                )
 
     def _places(self, rng: np.random.Generator, count: int) -> tuple[Ints, Floats, Floats]:
         """Each crop's picture, centre and zoom."""

@@ -6,6 +6,7 @@ are exactly known. Decoys are put down in the same way, so that being pasted is 
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from planform.aircraft.kinds import HELICOPTER, NAMES
@@ -13,9 +14,9 @@ from planform.arrays import Floats, Pixels
 from planform.drawing.helicopters import draw_helicopter
 from planform.drawing.planes import DESIGNS, draw_plane
 from planform.drawing.sprites import Light, Part, Sprite, ellipse, mirrored, sprite_of, stamp
-from planform.geometry.boxes import sizes
+from planform.geometry.boxes import sizes, transform_points
 from planform.geometry.overlap import box_iou
-from planform.imagery.pyramid import resize
+from planform.imagery.pyramid import resize, view_matrices
 from planform.imagery.scene import Window
 from planform.training.augmentation.copies import compressed, with_scraps_difficult
 from planform.training.augmentation.crops import Cropper
@@ -24,11 +25,11 @@ from planform.training.augmentation.sampling import WeightedSampler, log_uniform
 from planform.training.store import DIFFICULT, Maker, Objects, Store
 
 _SIDE = 384
-_WEIGHT_OF_ALL = 0.2  # Staged pictures together count as this many times the others.
+_WEIGHT_OF_ALL = 0.27  # Staged pictures together count as this many times the others.
 _GROUND_SIZES = (25, 150)  # Of the real aircraft that the ground is cut round.
 _GROUPS_A_PICTURE = (5, 10)
-_PLACES_TRIED = 8
-_BUSIEST_GROUND = 36  # Its standard deviation, in grey levels.
+_PLACES_TRIED = (2, 4, 8)
+_BUSIEST_GROUND = 50  # Its standard deviation, in grey levels.
 _LEAST_CHANGE = 8  # An aircraft must change its box by this many grey levels, and by
 _CHANGE_PER_TEXTURE = 0.45  # this much of the ground's own deviation, or it is too faint to be a target.
 _CAST = {"helicopter": 0.3, "drawn": 0.24, "cut out": 0.28, "decoy": 0.18}
@@ -36,7 +37,9 @@ _SIZES = {"helicopter": (30, 130), "drawn": (22, 170), "cut out": (18, 150), "de
 _SUPERSAMPLE = 3
 _TRIES = 12
 _IN_A_ROW = 0.4
-_CLEARANCE = 0.06  # The IoU up to which boxes may overlap, as wing tips interleave.
+_ON_A_PAD = 0.3
+_EMPTY_PADS = 0.15  # The share of pictures with a pad that is only a decoy.
+_CLEARANCE = 0.12  # The IoU up to which boxes may overlap, as wing tips interleave.
 _DRAWN_TRUST = 0.8
 _LONGEST_SHADOW = 1.7  # For a height of 1: the sun is 30 degrees up.
 _MOST_BLUR = 0.9
@@ -84,6 +87,19 @@ def _decoy(size: float, shadow: Floats, rng: np.random.Generator) -> Sprite:
     return sprite_of(parts, size, shadow)
 
 
+def _paint_pad(pixels: Pixels, centre: Floats, size: float, heading: float, rng: np.random.Generator) -> None:
+    """A helipad's ring or square, and perhaps its H."""
+    half = size * rng.uniform(0.3, 0.65)
+    ring = ellipse(0, 0, 1, 1) if rng.random() < 0.6 else mirrored([(1, -1), (1, 1)])
+    letter = np.array([(-3, -4), (-3, 4), (-3, 0), (3, 0), (3, 4), (3, -4), (3, 0), (-3, 0)]) / 12
+    [to_picture] = view_matrices(np.array([[*centre, 2 * half, heading]]), 2)
+    lines = [transform_points(line + 1, to_picture).astype(np.int32) for line in [ring, letter][: rng.integers(1, 3)]]
+    colour = (235, 235, 235) if rng.random() < 0.5 else (215, 180, 70)
+    painted = cv2.polylines(pixels.copy(), lines, True, colour, int(size // 60) + 1, cv2.LINE_AA)
+    wear = rng.uniform(0.1, 0.7)
+    cv2.addWeighted(painted, 1 - wear, pixels, wear, 0, pixels)
+
+
 def _texture(ground: Pixels) -> float:
     return float(ground[::2, ::2, 1].std())
 
@@ -97,7 +113,7 @@ class _Stage:
         self._rng = rng
         self._taken = real.boxes
         toward = np.exp(2j * np.pi * rng.random()) * rng.uniform(0.1, _LONGEST_SHADOW)
-        self.light = Light(np.array([toward.real, toward.imag]), rng.uniform(0.25, 0.88), rng.uniform(0.3, _MOST_BLUR))
+        self.light = Light(np.array([toward.real, toward.imag]), rng.uniform(0.3, 0.95), rng.uniform(0.1, _MOST_BLUR))
 
     def _ground_at(self, centre: Floats, size: float) -> Pixels:
         return self.pixels[Window.around(centre).grown(int(size / 2)).within(Window(0, 0, _SIDE, _SIDE)).slices]
@@ -114,7 +130,7 @@ class _Stage:
 
     def open_ground(self, size: float) -> Floats | None:
         """The plainest of a few places that is free."""
-        centres = self._rng.uniform(0.3 * size, _SIDE - 0.3 * size, (_PLACES_TRIED, 2))
+        centres = self._rng.uniform(0.3 * size, _SIDE - 0.3 * size, (self._rng.choice(_PLACES_TRIED), 2))
         plainest_first = sorted(centres, key=lambda centre: _texture(self._ground_at(centre, size)))
         return next((centre for centre in plainest_first if self._is_free(np.array([*centre, size, size, 0]))), None)
 
@@ -122,13 +138,15 @@ class _Stage:
         """Put down one of the actor, or a row of it."""
         rng = self._rng
         sprite = actor.sprite
+        if actor.name == HELICOPTER and rng.random() < _ON_A_PAD:
+            _paint_pad(self.pixels, centre, size, heading, rng)
         if actor.name != HELICOPTER:
             ground = self._ground_at(centre, size).mean((0, 1))
             sprite = sprite.tinted(_paint(ground, sprite.rgba.level(0).shape, rng))
         length, span = np.array([sprite.length, sprite.span]) * size / max(sprite.length, sprite.span)
 
         count = rng.integers(2, 7) if rng.random() < (_IN_A_ROW if actor.name else 2 * _IN_A_ROW) else 1
-        pitch = max(span, 0.4 * length) * rng.uniform(0.95, 1.5)
+        pitch = max(span, 0.4 * length) * rng.uniform(0.82, 1.5)
         step = pitch * np.exp(1j * np.radians(heading + rng.choice([0, rng.uniform(-35, 35)])))
         for index in range(count):
             place = centre + index * np.array([step.real, step.imag])
@@ -182,6 +200,10 @@ def staged_scenes(store: Store, count: int, seed: int) -> Maker:
         crops = cropper(rng, 2)
         fuller = crops.pixels[:, ::8, ::8].any(3).sum((1, 2)).argmax()
         stage = _Stage(crops.pixels[fuller], crops.objects.keep(crops.objects.pictures == fuller), rng)
+        if rng.random() < _EMPTY_PADS:
+            _paint_pad(
+                stage.pixels, rng.uniform(0, _SIDE, 2), rng.uniform(*_SIZES["helicopter"]), rng.uniform(0, 90), rng
+            )
         for role in rng.choice(list(_CAST), rng.integers(*_GROUPS_A_PICTURE), p=list(_CAST.values())):
             [size] = log_uniform(rng, *_SIZES[role], 1)
             heading = rng.uniform(0, 360)

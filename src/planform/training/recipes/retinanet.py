@@ -9,7 +9,7 @@ from planform.model_file import WORKING_GSD, Manifest
 from planform.models.anchored import BoxBatch, anchored_loss
 from planform.training.augmentation.colour import recolour_overhead
 from planform.training.augmentation.copies import damaged_copies
-from planform.training.augmentation.crops import Cropper
+from planform.training.augmentation.crops import Cropper, Hardship
 from planform.training.loop.fitting import Loop, Stage
 from planform.training.recipes.anchored import box_batch
 from planform.training.settings import Settings
@@ -32,7 +32,9 @@ def train(loop: Loop, store: Store, manifest: Manifest, start: Manifest | None) 
     knows = tuple(min(level, most) for level in store.objects.known_of(len(manifest.classes)))
     store.objects = store.objects.trusted_if_they_know(knows)
     store.add_made(damaged_copies(store, settings.copies, settings.seed), loop.each)
-    cropper = Cropper(store, settings.side or 512, _ANCHOR_SIZES, _BACKGROUND, settings.coarse)
+    cropper = Cropper(
+        store, settings.side or 512, _ANCHOR_SIZES, _BACKGROUND, Hardship(settings.coarse, settings.clutter)
+    )
 
     def make_batch(rng: np.random.Generator) -> BoxBatch:
         crops = cropper(rng, settings.batch)

@@ -9,7 +9,8 @@ from planform.geometry import codes
 from planform.geometry.boxes import Knows
 from planform.imagery.pyramid import cut_each
 from planform.models.cascade import ChipBatch
-from planform.training.augmentation.crops import FEWEST_PIXELS, coarsen
+from planform.training.augmentation.clutter import add_clutter
+from planform.training.augmentation.crops import FEWEST_PIXELS, NO_HARDSHIP, Hardship, coarsen
 from planform.training.augmentation.sampling import WeightedSampler, chance, log_uniform
 from planform.training.recipes.cascade.completion import known_parts
 from planform.training.recipes.cascade.mining import Places
@@ -75,13 +76,16 @@ def random_halvings(sizes: Floats, rng: np.random.Generator) -> Ints:
     return np.asarray(np.minimum(rng.choice(len(_HALVINGS), len(sizes), p=_HALVINGS), most))
 
 
-def coarsen_chips(chips: Pixels, context: float, share: float, rng: np.random.Generator) -> Flags:
-    """Show some as enlarged coarse imagery would, with only a few pixels to the aircraft. Says which."""
-    chosen = chance(rng, share, len(chips))
+def harden_chips(chips: Pixels, context: float, hardship: Hardship, rng: np.random.Generator) -> Flags:
+    """Crowd some, and leave others only a few pixels to the aircraft. Says which were changed."""
+    crowded = chance(rng, hardship.clutter, len(chips))
+    for index in np.flatnonzero(crowded):
+        add_clutter(chips[index], np.full(2, CHIP / 2), CHIP / context, rng)
+    chosen = chance(rng, hardship.coarse, len(chips))
     pixels_across = log_uniform(rng, FEWEST_PIXELS, _MOST_COARSE_PIXELS, len(chips)) * context
     for index in np.flatnonzero(chosen):
         coarsen(chips[index], CHIP / pixels_across[index], rng)
-    return chosen
+    return chosen | crowded
 
 
 def _cut_off(chip: Pixels, offset: Floats, rng: np.random.Generator) -> bool:
@@ -96,16 +100,21 @@ def _cut_off(chip: Pixels, offset: Floats, rng: np.random.Generator) -> bool:
 
 
 class ChipSampler:
-    """Chips of labels and of background places, each drawn by its weight. A share of `coarse` are much blurred."""
+    """Chips of labels and of background places, each drawn by its weight."""
 
     def __init__(
-        self, store: Store, label_weights: Floats, background: Places, background_weights: Floats, coarse: float = 0
+        self,
+        store: Store,
+        label_weights: Floats,
+        background: Places,
+        background_weights: Floats,
+        hardship: Hardship = NO_HARDSHIP,
     ) -> None:
         self._store = store
         self._background = background
         self._labels = WeightedSampler(label_weights)
         self._places = WeightedSampler(background_weights)
-        self._coarse = coarse
+        self._hardship = hardship
 
     def __call__(self, rng: np.random.Generator, count: int) -> ChipBatch:
         """So many chips, with their targets."""
@@ -128,7 +137,7 @@ class ChipSampler:
 
         halvings = random_halvings(frames[:, 2], rng)
         chips = cut_each([self._store.pyramids[picture] for picture in pictures], matrices, CHIP, halvings)
-        blurred = coarsen_chips(chips, CHIP_CONTEXT, self._coarse, rng) | (halvings > 0)
+        blurred = harden_chips(chips, CHIP_CONTEXT, self._hardship, rng) | (halvings > 0)
 
         targets = codes.encode(objects.boxes, frames) * present[:, None]
         targets = np.where(mirror[:, None], codes.mirrored(targets), targets)

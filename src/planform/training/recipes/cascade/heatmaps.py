@@ -21,6 +21,7 @@ _IGNORED_ABOVE = 0.1  # Heights of a bell.
 _FLOOR = 0.02
 _STATES_A_BOX_ABOVE = 0.4
 _LEAST_SKIRT_WEIGHT = 0.15
+_PEAK_WEIGHT = 2.5  # A false candidate costs one look, but a missed one is final.
 _CODE_WEIGHTS = [0, 0, 1, 1, 0.25, 0.25, 0.25, 0.25, 0.15, 0.15]  # The first two are set for each box.
 _UNTRUSTED_CENTRE_WEIGHT = 0.2
 _TRUSTED_CENTRE_WEIGHT = 0.7
@@ -63,7 +64,7 @@ def scout_batch(crops: Crops) -> ScoutBatch:
     heat_weight = (~ignored).astype(np.float32)
     warm = heat > 0
     heat_weight[warm] = np.maximum((_LEAST_SIGMA / sigmas[owners[warm]]) ** 2, _LEAST_SKIRT_WEIGHT * (1 - heat[warm]))
-    heat_weight[heat == 1] = 1
+    heat_weight[heat == 1] = _PEAK_WEIGHT
 
     stating = heat > _STATES_A_BOX_ABOVE
     _, rows, columns = np.nonzero(stating)

@@ -15,10 +15,10 @@ from planform.imagery.pyramid import cut_each
 from planform.models.cascade import ChipNamer
 from planform.namers.overhead import NAMER_CONTEXT
 from planform.training.augmentation.colour import recolour_overhead
-from planform.training.augmentation.crops import target_weights
+from planform.training.augmentation.crops import Hardship, target_weights
 from planform.training.augmentation.sampling import WeightedSampler, chance
 from planform.training.loop.fitting import Loop, MakeBatch
-from planform.training.recipes.cascade.chips import coarsen_chips, random_halvings
+from planform.training.recipes.cascade.chips import harden_chips, random_halvings
 from planform.training.recipes.classifiers import TEACHER, distillation, fit_classifier
 from planform.training.store import Store
 
@@ -54,7 +54,7 @@ def _frame_in_black(chip: Pixels, rng: np.random.Generator) -> None:
     chip[np.maximum(np.abs(turned.real), np.abs(turned.imag)) > CHIP / 2 - rng.uniform(0, _MOST_FRAME)] = 0
 
 
-def kind_batches(store: Store, count: int, unnamed_weight: float, coarse: float) -> MakeBatch:
+def kind_batches(store: Store, count: int, unnamed_weight: float, hardship: Hardship) -> MakeBatch:
     """Each kind is drawn by the square root of its number."""
     name_ids = store.objects.name_ids
     weights = target_weights(store)
@@ -75,7 +75,7 @@ def kind_batches(store: Store, count: int, unnamed_weight: float, coarse: float)
         matrices = chip_matrices(frames, chance(rng, 0.5, count), NAMER_CONTEXT)
         pyramids = [store.pyramids[picture] for picture in objects.pictures]
         chips = cut_each(pyramids, matrices, CHIP, random_halvings(frames[:, 2], rng))
-        coarsen_chips(chips, NAMER_CONTEXT, coarse, rng)
+        harden_chips(chips, NAMER_CONTEXT, hardship, rng)
         for index in np.flatnonzero(chance(rng, _FRAMED, count)):
             _frame_in_black(chips[index], rng)
         return KindBatch._make([chips, allowed[objects.name_ids]])
@@ -90,12 +90,12 @@ def kind_loss(namer: nn.Module, batch: KindBatch) -> dict[str, Tensor]:
     return {"role": -(1 - _SMOOTHING) * right.mean() - _SMOOTHING * log_chances.mean()}
 
 
-def train_namer(loop: Loop, store: Store, is_new: bool) -> None:
+def train_namer(loop: Loop, store: Store, is_new: bool, hardship: Hardship) -> None:
     """With all that is left of the budget. A new namer starts as a copy of the inspector."""
     settings = loop.settings
     fit = partial(fit_classifier, loop, recolour=recolour_overhead)
     if settings.teacher:
-        batches = kind_batches(store, settings.batch * _TEACHER_CHIPS_A_CROP, _UNNAMED_WEIGHT, settings.coarse)
+        batches = kind_batches(store, settings.batch * _TEACHER_CHIPS_A_CROP, _UNNAMED_WEIGHT, hardship)
         fit(TEACHER, settings.teacher, batches, loss=kind_loss, share=_TEACHER_SHARE)
 
     namer = loop.networks["namer"]
@@ -103,5 +103,5 @@ def train_namer(loop: Loop, store: Store, is_new: bool) -> None:
     if is_new and not loop.has_begun("namer"):
         namer.start_from(loop.networks["inspector"])
     unnamed_weight = _UNNAMED_WEIGHT_WHEN_TAUGHT if settings.teacher else _UNNAMED_WEIGHT
-    batches = kind_batches(store, settings.batch * _CHIPS_A_CROP, unnamed_weight, settings.coarse)
+    batches = kind_batches(store, settings.batch * _CHIPS_A_CROP, unnamed_weight, hardship)
     fit("namer", None, batches, loss=distillation(loop.networks[TEACHER]) if settings.teacher else kind_loss, share=1)

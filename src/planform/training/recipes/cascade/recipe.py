@@ -14,7 +14,7 @@ from planform.models.cascade import ScoutBatch, inspector_loss, scout_loss
 from planform.runtimes.pytorch import TorchRuntime
 from planform.training.augmentation.colour import recolour_overhead
 from planform.training.augmentation.copies import damaged_copies, drawn_aprons
-from planform.training.augmentation.crops import Cropper, target_weights
+from planform.training.augmentation.crops import Cropper, Hardship, target_weights
 from planform.training.augmentation.staging import staged_scenes
 from planform.training.loop.fitting import Loop, Stage
 from planform.training.recipes.cascade import completion, mining
@@ -85,7 +85,7 @@ def train(loop: Loop, store: Store, manifest: Manifest, start: Manifest | None) 
         may_lack_labels = np.flatnonzero(has_upright_labels & (not settings.labels_complete))
         _train_inspector(loop, store, (1 - namer_share - scout_share) / (1 - scout_share), may_lack_labels)
     if namer_share:
-        train_namer(loop, store, is_new=not (start and start.namer))
+        train_namer(loop, store, is_new=not (start and start.namer), hardship=_hardship(loop))
     return knows * len(manifest.classes) if manifest.namer else knows
 
 
@@ -119,8 +119,12 @@ def _add_made_pictures(loop: Loop, store: Store, only_aircraft: bool) -> None:
         store.add_made(maker, loop.each)
 
 
+def _hardship(loop: Loop) -> Hardship:
+    return Hardship(loop.settings.coarse, loop.settings.clutter)
+
+
 def _cropper(loop: Loop, store: Store, background: float) -> Cropper:
-    return Cropper(store, loop.settings.side or 256, SCOUT_SIZES, background, loop.settings.coarse)
+    return Cropper(store, loop.settings.side or 256, SCOUT_SIZES, background, _hardship(loop))
 
 
 def _train_scout(loop: Loop, store: Store, share: float) -> None:
@@ -169,7 +173,7 @@ def _train_inspector(loop: Loop, store: Store, share: float, may_lack_labels: In
         alarm_boost[np.isin(alarms.pictures, may_lack_labels) & (errors[labels:] > _SURELY_UNLABELLED)] = 0
         alarm_weights = alarm_boost * _FALSE_ALARM_WEIGHT / max(alarm_boost.sum(), _ENOUGH_FALSE_ALARMS)
         weights = np.concatenate([alarm_weights, np.full(len(anywhere), 1 / len(anywhere))])
-        sampler = ChipSampler(store, target_weights(store) * label_boost, background, weights, settings.coarse)
+        sampler = ChipSampler(store, target_weights(store) * label_boost, background, weights, _hardship(loop))
 
         of_what_is_left = share / (_ROUNDS - done * share)
         rates = 1 - done / _ROUNDS, 1 - (done + 1) / _ROUNDS
