@@ -1,3 +1,4 @@
+import os
 from dataclasses import dataclass
 
 import pytest
@@ -8,6 +9,7 @@ from planform.cli import main
 from planform.machine import silence_telemetry
 
 silence_telemetry()
+os.environ["no_proxy"] = "127.0.0.1"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=200, database=None)
 settings.load_profile("seeded")
 

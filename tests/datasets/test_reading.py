@@ -182,8 +182,9 @@ def test_classes_are_kept_and_renamed(tmp_path, cli):
 
 
 REAL = {
-    "isaid/train": ("dota", 866, 5561 + 1471, Knows.NOSE),
-    "isaid/val": ("dota", 220, 803 + 237, Knows.NOSE),
+    "isaid/train": ("dota", 866, 5552 + 1471 + 424 + 32, Knows.NOSE),
+    "isaid/val": ("dota", 220, 803 + 237 + 2 + 3, Knows.NOSE),
+    "rsod": ("dota", 136, 1691, Knows.UPRIGHT),
     "hrplanes": ("coco", 658, 4563, Knows.UPRIGHT),
     "ucas-aod": ("dota", 49, 219, Knows.NOSE),
     "pleiades": ("dota", 20, 555 + 9, Knows.UPRIGHT),
@@ -222,3 +223,10 @@ def test_conversions_round_trip(tmp_path, cli, name, to):
             after.knows == np.minimum(before.knows, Knows.NOSE if to in ("dota", "coco") else Knows.RECTANGLE)
         ).all()
         assert to == "yolo-obb" or (after.difficult == before.difficult).all()
+
+
+def test_upright_dota_labels_are_upright_whatever_their_decimals(tmp_path):
+    corners = to_corners(np.random.default_rng(0).uniform([40, 40, 9, 9, 0], [90, 90, 50, 50, 0], (200, 5))).round(1)
+    Image.new("RGB", (128, 128)).save(tmp_path / "a.png")
+    (tmp_path / "a.txt").write_text("".join(f"{' '.join(map(str, box.ravel()))} plane 0\n" for box in corners))
+    assert set(read_dataset(tmp_path).samples[0].knows) == {Knows.UPRIGHT}

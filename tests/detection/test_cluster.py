@@ -39,7 +39,7 @@ def test_ray_gives_the_local_result_even_when_a_worker_is_killed(sources, detect
         assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
         assert "dashboard" not in ray._private.worker._global_node.all_processes
         spread = list(detector.stream(sources, detector.search(), workers=workers))
-    assert Path(victim).has_anys()
+    assert Path(victim).exists()
     assert list(tmp_path.glob("victim-*"))
     assert isinstance(spread[1], PlanformError)
     assert len(local[0]) == 36 * 12

@@ -113,7 +113,7 @@ def test_a_killed_batch_reuses_only_what_still_holds(cli, monkeypatch, detector,
     with monkeypatch.context() as patch:
         patch.setattr(batch.Journal, "record", die_on_the_last)
         cli("detect", ".", "-o", "out.csv", status=130)
-    assert not Path("out.csv").has_anys()
+    assert not Path("out.csv").exists()
     if change == "file":  # Of the same size, and with its time put back.
         before = Path("0.bmp").stat()
         Image.fromarray(apron(count=4)[0]).save("0.bmp")

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -100,14 +101,27 @@ def test_coco_map_is_pycocotools(tmp_path, seed):
 
 
 @needs_shared
-def test_the_bundled_model_on_validation_data_and_the_referee_agrees(cli):
-    data, referee = SHARED / "isaid" / "val", SHARED.parent / "tools" / "score.py"
-    metrics = json.loads(cli("evaluate", data, "--json").out)
-    assert metrics["f1"] >= 0.98
-    assert metrics["ap50_95"] >= 0.79
+def test_the_bundled_model_on_validation_data_and_the_referees_agree(cli):
+    data, tools = SHARED / "isaid" / "val", SHARED.parent / "tools"
+    metrics = json.loads(cli("evaluate", data, "--kinds", SHARED / "kinds.csv", "--json").out)
+    planes = metrics["classes"]["plane"]
+    assert planes["f1"] >= 0.985
+    assert planes["ap50_95"] >= 0.81
     assert metrics["heading_within_15"] >= 0.99
+    assert metrics["role_accuracy"] >= 0.975
+
+    cli("detect", data / "images", "-o", "found.csv")
+    names = json.loads(subprocess.check_output([sys.executable, tools / "score_names.py", "found.csv", "isaid/val"]))
+    assert names["role_accuracy"] == pytest.approx(metrics["role_accuracy"], abs=0.003)
+
+    # The other referee counts helicopters neither way, which is to take them for difficult planes.
+    Path("data/labelTxt").mkdir(parents=True)
+    Path("data/images").symlink_to(data / "images")
+    for file in (data / "labelTxt").iterdir():
+        Path("data/labelTxt", file.name).write_text(re.sub(r"helicopter \d", "plane 1", file.read_text()))
     cli("detect", data / "images", "-o", "found.txt", "--min-score", 0.01)
-    theirs = json.loads(subprocess.check_output([sys.executable, referee, Path("found.txt"), data]))
-    assert theirs.pop("aircraft") == metrics["objects"]
-    assert theirs.pop("heading_median_deg") == pytest.approx(metrics["heading_median_deg"], abs=0.01)
-    assert {key: metrics[key] for key in theirs} == pytest.approx(theirs, abs=0.001)
+    ours = planform.evaluate("data", results="found.txt")
+    theirs = json.loads(subprocess.check_output([sys.executable, tools / "score.py", "found.txt", data]))
+    assert theirs.pop("aircraft") == ours["objects"] == planes["objects"]
+    assert theirs.pop("heading_median_deg") == pytest.approx(ours["heading_median_deg"], abs=0.01)
+    assert {key: ours[key] for key in theirs} == pytest.approx(theirs, abs=0.001)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from support import UTM, apron, assert_same_aircraft, write_raster
+from support import ROOT, UTM, apron, assert_same_aircraft, write_raster
 
 import planform
 from planform.datasets import read_dataset
@@ -109,6 +109,8 @@ def test_a_review_becomes_results_and_training_data(cli, open_page):
     [corrected], [sample] = planform.load("corrected.gpkg"), read_dataset("labels").samples
     assert_same_aircraft(corrected.boxes, boxes[[1, 2, 3, 4, 6]], 0.03)
     assert corrected.labels.tolist() == ["plane", "jet", "plane", "plane", "plane"]
+    assert corrected.role.tolist() == [found.role[1], "", found.role[3], found.role[4], ""]
+    assert corrected.type[3] == found.type[4]
     assert_same_aircraft(sample.boxes[~sample.difficult], corrected.boxes, 0.01)
     assert sample.difficult.sum() == 1
     cli("train", "labels", "--from", "overhead", "-o", "run", "--steps", 4, "--batch", 2)
@@ -152,3 +154,12 @@ def test_a_comparison_shows_both_dates(cli, open_page):
     expect(page.locator("#views canvas")).to_have_count(2)
     page.click("#counts button[title=left]")
     expect(page.locator(".tile")).to_have_count(1)
+
+
+def test_roles_and_types_are_shown_and_counted(cli, open_page):
+    cli("detect", ROOT / "examples" / "apron.tif", "--report", "report.html")
+    page = open_page("report.html")
+    page.click("#counts button[title=business-jet]")
+    expect(page.locator(".tile")).to_have_count(1)
+    page.click(".tile")
+    expect(page.locator("#hint")).to_contain_text("likely Challenger")

@@ -1,15 +1,20 @@
 import numpy as np
 import pytest
 from PIL import Image
-from support import dota_line
+from support import dota_line, make_dota
 
 from planform import Knows
 from planform.datasets import read_dataset
+from planform.drawing.helicopters import draw_helicopter
+from planform.drawing.planes import DESIGNS, draw_plane
+from planform.drawing.sprites import Light, stamp
 from planform.geometry import codes
 from planform.geometry.boxes import is_upright, to_corners, to_upright
-from planform.training.augmentation.crops import Cropper
+from planform.training.augmentation.crops import Cropper, target_weights
+from planform.training.augmentation.cutouts import cut_out
 from planform.training.augmentation.photographs import photograph_views
 from planform.training.augmentation.scenery import BackgroundSampler, made_scene
+from planform.training.augmentation.staging import staged_scenes
 from planform.training.export.calibration import fit_logistic
 from planform.training.recipes.cascade import completion
 from planform.training.recipes.cascade.chips import ChipSampler
@@ -135,3 +140,57 @@ def test_calibration_recovers_a_known_line():
         (0.7, -2), abs=0.08
     )
     assert fit_logistic(np.zeros(0), np.zeros(0, bool), (1.2, -1)) == (1.2, -1)
+
+
+@pytest.fixture
+def aprons(tmp_path):
+    store = Store(tmp_path)
+    store.add_samples(read_dataset(make_dota(tmp_path / "data", 3, side=400)).samples, ["plane"], None)
+    yield store
+    store.close()
+
+
+@pytest.mark.parametrize("kind", [*DESIGNS, "helicopter"])
+def test_a_drawn_aircraft_exactly_fills_its_box(kind):
+    rng, light = np.random.default_rng(0), Light(np.zeros(2), darkness=0)
+    for _ in range(5):
+        sprite = (
+            draw_helicopter(300, light.shadow, rng)
+            if kind == "helicopter"
+            else draw_plane(kind, 300, light.shadow, rng)
+        )
+        pixels = np.zeros((400, 400, 3), np.uint8)
+        stamp(pixels, sprite, np.array([200, 190, sprite.length, sprite.span, 90]), light)
+        rows, columns = np.nonzero(pixels.any(2))
+        assert (np.ptp(columns), np.ptp(rows)) == pytest.approx((sprite.length, sprite.span), abs=2.5)
+        assert ((columns.min() + columns.max()) / 2, (rows.min() + rows.max()) / 2) == pytest.approx(
+            (200, 190), abs=1.5
+        )
+
+
+def test_a_cut_out_has_the_aircraft_and_not_its_shadow(aprons):
+    objects = aprons.objects
+    sprites = [
+        cut_out(aprons.pyramids[picture], box) for picture, box in zip(objects.pictures, objects.boxes, strict=True)
+    ]
+    assert sum(sprite is not None for sprite in sprites) > len(sprites) / 2
+    for rgba in (sprite.rgba.level(0) for sprite in sprites if sprite):
+        assert np.percentile(rgba[rgba[..., 3] == 255, 1], 10) > 120
+    assert cut_out(aprons.pyramids[0], np.array([5, 5, 60, 60, 0.0])) is None
+
+
+def test_staged_scenes_are_repeatable_and_hold_every_sort(aprons):
+    maker = staged_scenes(aprons, 30, seed=0)
+    assert np.array_equal(maker.make(3)[0], maker.make(3)[0])
+    aprons.add_made(maker, lambda work, count: map(work, range(count)))
+    staged = aprons.objects.keep((aprons.objects.pictures >= 3) & aprons.objects.wanted)
+    assert staged.are_helicopters.sum() > 20
+    assert len(set(staged.name_ids.tolist())) > 10
+
+
+def test_rows_of_stored_helicopters_do_not_swamp_a_lone_one(aprons):
+    aprons.objects = Objects.joined(
+        [Objects.aircraft(np.ones((count, 5)), ["helicopter"] * count, np.ones(count)) for count in (100, 1)]
+    )
+    weights = target_weights(aprons)
+    assert weights[:100].sum() < 3 * weights[100]

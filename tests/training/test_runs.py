@@ -119,7 +119,7 @@ def test_a_killed_run_resumes_to_the_same_weights(data, tmp_path):
                 assert process.poll() is None
                 time.sleep(0.02)
             process.kill()
-        assert not (tmp_path / "broken" / "model.planform").has_anys()
+        assert not (tmp_path / "broken" / "model.planform").exists()
     subprocess.run([*COMMAND, "train", "-o", tmp_path / "broken", "--resume"], check=True)
     assert load_model(tmp_path / "broken").packed_weights == load_model(tmp_path / "whole").packed_weights
 
@@ -212,4 +212,4 @@ def test_ablation_writes_the_papers_table(tmp_path, cli, table, options, rows):
 def test_bad_options_get_one_line_and_leave_nothing(data, cli, options, reason):
     [line] = cli("train", data, "-o", "run", *options, status=1).err.splitlines()
     assert reason in line
-    assert not Path("run").has_anys()
+    assert not Path("run").exists()

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from planform.aircraft.kinds import PLANE, kinds_called
 from planform.aircraft.types import Guesses, TypeTable, bundled_types, in_parts, summed_by
 from planform.arrays import Array, Floats
 
@@ -30,6 +29,6 @@ def size_classes_by_size(extents_m: Floats, gsd: float) -> Array:
     table = bundled_types()
     letters = []
     for part in in_parts(len(extents_m)):
-        any_plane = np.tile(kinds_called(PLANE).astype(float), (len(extents_m[part]), 1))
+        any_plane = np.tile(table.counts @ table.looks, (len(extents_m[part]), 1))  # Each kind as common as it is.
         letters.append(size_classes(extents_m[part, 1], table, table.guess(extents_m[part], gsd, any_plane)))
     return np.concatenate(letters)

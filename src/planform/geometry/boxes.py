@@ -18,7 +18,7 @@ import numpy as np
 
 from planform.arrays import Flags, Floats
 
-_HAIR = 1e-6  # Degrees.
+_HAIR = 1e-9  # Degrees.
 
 
 class Knows(IntEnum):

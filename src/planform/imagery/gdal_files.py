@@ -29,6 +29,7 @@ _NO_URLS = {"CPL_VSIL_CURL_ALLOWED_FILENAME": "none"}
 # The user's own variables come before these.
 _REMOTE_DEFAULTS = {
     "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",  # It asks for each sidecar, rather than list a folder of any size.
+    "CPL_VSIL_CURL_NON_CACHED": "/vsicurl/:/vsis3/:/vsigs/:/vsiaz/",  # Or a changed file would be read as it was.
     "GDAL_HTTP_MAX_RETRY": str(RETRIES),
     "GDAL_HTTP_RETRY_DELAY": "1",
     "GDAL_HTTP_CONNECTTIMEOUT": str(TIMEOUT_SECONDS),
@@ -102,6 +103,23 @@ def open_dataset(source: str) -> Any:
         raise PlanformError(
             f"{public_name(source)}: {'the file is empty' if empty else gdal_reason(error, source)}"
         ) from None
+
+
+def with_sidecars(dataset: Any, path: Path) -> Any:
+    """A TIFF with no pixels that says all that a remote one does. GDAL opens it with the sidecars beside `path`."""
+    gcps, gcp_crs = dataset.gcps
+    place = {"gcps": gcps, "crs": gcp_crs} if gcps else {"crs": dataset.crs}
+    if not dataset.transform.is_identity:
+        place["transform"] = dataset.transform
+    layout = {name: dataset.profile[name] for name in ("width", "height", "count", "dtype", "nodata")}
+    blank = {"sparse_ok": True, "tiled": True, "blockxsize": 4096, "blockysize": 4096, "bigtiff": True}
+    with rasterio.MemoryFile() as memory, warnings.catch_warnings(action="ignore"):
+        with memory.open(driver="GTiff", rpcs=dataset.rpcs, **layout, **place, **blank) as copy:
+            copy.colorinterp = dataset.colorinterp
+            copy.descriptions = dataset.descriptions
+            copy.update_tags(**dataset.tags())
+        path.write_bytes(memory.read())  # Not by GDAL, which would delete the sidecars.
+    return open_dataset(str(path))
 
 
 def files_behind(path: Path) -> list[Path]:

@@ -10,7 +10,6 @@ import pyproj
 from planform.errors import PlanformError
 from planform.imagery.gdal_files import crs_beside
 from planform.imagery.ground import LONLAT, Georeference, near_longitude
-from planform.imagery.sources import public_name
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +42,7 @@ def choose_bands(dataset: Any, name: str, chosen: tuple[int, ...] | None) -> lis
     return [5, 3, 2] if colours == 8 else [1, 2, 3] if colours >= 3 else [1]  # Eight bands are WorldView's.
 
 
-def _placement(dataset: Any, source: str) -> Georeference | None:
+def _placement(dataset: Any, source: str, name: str) -> Georeference | None:
     gcps, gcp_crs = dataset.gcps
     if not dataset.transform.is_identity:
         crs = dataset.crs.to_wkt() if dataset.crs else crs_beside(source)
@@ -57,15 +56,14 @@ def _placement(dataset: Any, source: str) -> Georeference | None:
             points[:, 2:] = near_longitude(points[:, 2:], points[0, 2])
         return Georeference(gcp_crs.to_wkt(), gcps=points.tolist())
     if not dataset.transform.is_identity:
-        log.warning(f"{public_name(source)}: has map coordinates but no CRS, so its results are in pixels")
+        log.warning(f"{name}: has map coordinates but no CRS, so its results are in pixels")
     return None
 
 
-def georeference_of(dataset: Any, source: str) -> Georeference | None:
-    """Where a raster lies on the Earth, if it says."""
-    name = public_name(source)
+def georeference_of(dataset: Any, source: str, name: str) -> Georeference | None:
+    """Where a raster lies on the Earth, if it says. Its .prj is looked for beside `source`."""
     try:
-        georeference = _placement(dataset, source)
+        georeference = _placement(dataset, source, name)
         if georeference is None or pyproj.CRS(georeference.crs).is_engineering:
             return None
         steps = georeference.pixel_steps(dataset.width / 2, dataset.height / 2)

@@ -30,14 +30,20 @@ def open_scene(source: Source, reading: Reading | None = None) -> Scene:
     if not os.path.isfile(name):  # noqa: PTH113  This never raises.
         problem = "the folder holds no pictures" if os.path.isdir(name) else "no such file"  # noqa: PTH112
         raise PlanformError(f"{public_name(name)}: {problem}")
-    if header := _plain_header(Path(name)):
-        return _picture(pictures.decode(Path(name), header), public_name(name), reading)
-    if as_text(real := os.path.realpath(name)) != real:
-        return _open_through_links(name, reading)
+    real = os.path.realpath(name)
+    if as_text(real) != real and not is_plain_picture(Path(name)):
+        return _open_through_links(real, public_name(name), reading)
+    return _open_file(Path(name), public_name(name), reading)
 
+
+def _open_file(path: Path, name: str, reading: Reading) -> Scene:
+    if header := _plain_header(path):
+        return _picture(pictures.decode(path, header), name, reading)
     from planform.imagery.raster import open_raster
 
-    return open_raster(name, reading)
+    scene = open_raster(str(path), reading)
+    scene.info = replace(scene.info, source=name)
+    return scene
 
 
 def is_plain_picture(path: Path) -> bool:
@@ -93,11 +99,10 @@ class _StandIn(SceneView):
         self._file = file
         self._name = name
         try:
-            super().__init__(open_scene(file, reading))
+            super().__init__(_open_file(file, name, reading))
         except PlanformError as error:
             folder.cleanup()
             raise self._renamed(error) from None
-        self.info = replace(self.info, source=name)
 
     def _renamed(self, error: PlanformError) -> PlanformError:
         return PlanformError(str(error).replace(str(self._file), self._name))
@@ -119,30 +124,33 @@ def _stand_in_names(name: str, folder: str) -> dict[str, Path]:
     return dict(zip([name, *companion_names(name)], map(Path, [plain, *companion_names(plain)]), strict=True))
 
 
-def _open_through_links(name: str, reading: Reading) -> Scene:
+def _open_through_links(real: str, name: str, reading: Reading) -> Scene:
     """GDAL takes only names that are UTF-8."""
     folder = tempfile.TemporaryDirectory(prefix="planform-")
-    links = _stand_in_names(os.path.realpath(name), folder.name)
+    links = _stand_in_names(real, folder.name)
     for original, link in links.items():
         if os.access(original, os.F_OK):
             link.symlink_to(original)
-    return _StandIn(folder, next(iter(links.values())), public_name(name), reading)
+    return _StandIn(folder, links[real], name, reading)
 
 
 def _open_url(url: str, reading: Reading) -> Scene:
-    """By range requests where GDAL can read it just as it would a file, and otherwise from a download."""
+    """By range requests where that gives just what the file would on disk, and otherwise from a download."""
     from planform.imagery import buckets, web
-    from planform.imagery.raster import open_raster
 
     if not url.lower().startswith("http"):
         return buckets.open_object(url, reading)
     remote = web.RemoteFile(url)
-    if remote.suits_gdal:
-        scene = open_raster(url, reading, remote.gdal_options)
-        if scene.info.georeference or not remote.can_be_downloaded:
-            return scene
-        scene.close()  # It is a plain picture, whose orientation GDAL does not tell.
     folder = tempfile.TemporaryDirectory(prefix="planform-")
     files = _stand_in_names(remote.path, folder.name)
-    remote.download(files)
+    if remote.can_be_read_in_parts:
+        from planform.imagery.raster import open_raster
+
+        remote.download({name: files[name] for name in remote.sidecars if not name.lower().endswith(".ovr")})
+        scene = open_raster(url, reading, remote.gdal_options, files[remote.path] if remote.sidecars else None)
+        if scene.info.georeference or not remote.can_be_downloaded:
+            folder.cleanup()
+            return scene
+        scene.close()  # It is a plain picture, whose orientation GDAL does not tell.
+    remote.download({name: files[name] for name in (remote.path, *remote.sidecars)})
     return _StandIn(folder, files[remote.path], public_name(url), reading)

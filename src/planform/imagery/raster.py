@@ -34,6 +34,7 @@ _MOST_SLANT = 0.02
 
 # The stretch is fitted to the whole of a small scene, and to a grid of squares in a large one.
 _SMALL_SCENE = 1024
+_LEAST_FOCUS = 512
 _SQUARE = 96
 _PIXELS_A_SQUARE = 1500
 _SQUARES_A_SIDE = (6, 16)
@@ -41,21 +42,25 @@ _ENOUGH_PATCHES = 300
 
 
 class Raster(Scene):
-    """Make one within `gdal_files.environment`."""
+    """Make one within `gdal_files.environment`. `described` is a local stand-in for the dataset's metadata."""
 
-    def __init__(self, source: str, dataset: Any, reading: Reading, options: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, source: str, dataset: Any, reading: Reading, options: Mapping[str, str] | None, described: Any = None
+    ) -> None:
+        placed_by = described.name if described else source
+        described = described or dataset
         name = public_name(source)
         check_size(name, dataset.width, dataset.height)
         if not dataset.count or "complex" in dataset.dtypes[0]:
             raise PlanformError(f"{name}: holds no band of a picture")
         self._source = source
-        self._bands = metadata.choose_bands(dataset, name, reading.bands)
+        self._bands = metadata.choose_bands(described, name, reading.bands)
         self._palette = _palette(dataset, self._bands)
         self._flags = dataset.mask_flag_enums[self._bands[0] - 1]
-        self._nodata = dataset.nodata
+        self._nodata = described.nodata
 
-        georeference = metadata.georeference_of(dataset, source)
-        acquired = metadata.acquisition_time(dataset)
+        georeference = metadata.georeference_of(described, placed_by, name)
+        acquired = metadata.acquisition_time(described)
         info = SceneInfo(name, dataset.width, dataset.height, reading.gsd, georeference, acquired, bands=reading.bands)
         self._lay_out_pixels(info, reading.working_gsd)
         self._lay_out_blocks(dataset)
@@ -139,7 +144,7 @@ class Raster(Scene):
     def focus(self, window: Window) -> None:
         """The stretch is then fitted there, so that a small area of a remote scene costs few bytes."""
         focus = Window.around(transform_points(window.corners, self.to_source))
-        margin = max(_SMALL_SCENE - max(focus.width, focus.height), 0) // 2
+        margin = max(_LEAST_FOCUS - max(focus.width, focus.height), 0) // 2
         self._focus = focus.grown(margin).within(self._focus)
 
     def _patches(self, start: Array, extent: Array, shape: Array) -> Floats:
@@ -242,13 +247,16 @@ class _Straightened(SceneView):
         return pixels
 
 
-def open_raster(source: str, reading: Reading, options: Mapping[str, str] | None = None) -> Scene:
-    """Open a file or a URL with GDAL. `options` are further settings for a URL."""
+def open_raster(
+    source: str, reading: Reading, options: Mapping[str, str] | None = None, beside: Path | None = None
+) -> Scene:
+    """Open a file or a URL with GDAL. A URL may have further `options`, and its sidecars `beside` a local path."""
     if not is_url(source):
         gdal_files.files_behind(Path(source))
     with gdal_files.environment(source, options):
         dataset = gdal_files.open_dataset(source)
-        raster = Raster(source, dataset, reading, options)
+        with gdal_files.with_sidecars(dataset, beside) if beside else nullcontext() as described:
+            raster = Raster(source, dataset, reading, options, described)
         if raster.info.georeference:
             return _Straightened(raster) if abs(raster.slant) > _MOST_SLANT else raster
         orientation = metadata.exif_orientation(dataset) if is_url(source) else pictures.orientation_of(Path(source))

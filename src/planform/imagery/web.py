@@ -41,37 +41,40 @@ class RemoteFile:
             if not answer.ok and status not in _NEEDS_CREDENTIALS:
                 raise PlanformError(f"{self._name}: the server answered {status} {answer.reason}")
         # GDAL may have credentials of its own; and a VRT's sources are beside it, on the server.
-        self.can_be_downloaded = status not in _NEEDS_CREDENTIALS and not self.path.lower().endswith(".vrt")
+        self._is_open_to_us = status not in _NEEDS_CREDENTIALS
+        self.can_be_downloaded = self._is_open_to_us and not self.path.lower().endswith(".vrt")
         self._takes_ranges = status == HTTPStatus.PARTIAL_CONTENT
-        self._sidecars: list[str] = []
+        self.sidecars: list[str] = []
         self._takes_head = True
         if self.can_be_downloaded:
             with ThreadPoolExecutor(_AT_ONCE) as pool:
                 head = pool.submit(self._answers_head)
                 names = companion_names(self.path)
-                self._sidecars = [
+                self.sidecars = [
                     name for name, there in zip(names, pool.map(self._exists, names), strict=True) if there
                 ]
                 self._takes_head = head.result()
 
     @property
-    def suits_gdal(self) -> bool:
-        """GDAL needs ranges, looks for no sidecars behind a query, and decodes pictures a little differently."""
-        hidden_sidecars = bool(self._parts.query and self._sidecars)
-        is_picture = Path(self.path).suffix.lower() in PICTURE_SUFFIXES
-        return not self.can_be_downloaded or (self._takes_ranges and not hidden_sidecars and not is_picture)
+    def can_be_read_in_parts(self) -> bool:
+        """Pictures are decoded whole. Of sidecars, only those that describe a TIFF can be read apart from it."""
+        suffix = Path(self.path).suffix.lower()
+        has_mask = any(name.lower().endswith(".msk") for name in self.sidecars)
+        separable = not self.sidecars or (suffix in (".tif", ".tiff") and not has_mask)
+        return not self.can_be_downloaded or (self._takes_ranges and suffix not in PICTURE_SUFFIXES and separable)
 
     @property
     def gdal_options(self) -> dict[str, str]:
         """What GDAL should do with this server."""
         options = {} if self._takes_head else {"CPL_VSIL_CURL_USE_HEAD": "NO"}
-        if self.can_be_downloaded and not self._sidecars:
-            options["GDAL_DISABLE_READDIR_ON_OPEN"] = "EMPTY_DIR"  # Or it would ask for dozens more, one by one.
+        if self._is_open_to_us:
+            # It would ask for dozens of sidecars one by one, with Python's lock held, and for none behind a query.
+            options["GDAL_DISABLE_READDIR_ON_OPEN"] = "EMPTY_DIR"
         return options
 
     def download(self, files: Mapping[str, Path]) -> None:
-        """Fetch the file and its sidecars. `files` says where each path on the server is to go."""
-        for path in (self.path, *self._sidecars):
+        """Fetch the file, or sidecars. `files` says where each path on the server is to go."""
+        for path in files:
             with self._get(path) as answer, writing(files[path]), files[path].open("wb") as file:
                 try:
                     answer.raise_for_status()
