@@ -62,5 +62,5 @@ def make_inputs(scene):
         "crowd.tif": lambda name: write_tiled(name, crowd, 10_000, **TILED),
     }
     for name, make in makers.items():
-        if not Path(name).has_anys():
+        if not Path(name).exists():
             make(name)
