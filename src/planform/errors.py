@@ -8,6 +8,7 @@ class PlanformError(Exception):
 
 
 def require_extra(module: str, extra: str) -> None:
+    """Say which extra to install if a module is missing."""
     if importlib.util.find_spec(module) is None:
         raise PlanformError(f"this needs {module}: install Planform with its '{extra}' extra, as '.[{extra}]'")
 

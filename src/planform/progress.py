@@ -7,6 +7,8 @@ from typing import Any, Self
 
 
 class Progress:
+    """A bar on a terminal and an occasional line elsewhere. Quick work shows nothing."""
+
     def __init__(self, title: str, enabled: bool = True) -> None:
         self._title, self._enabled = title, enabled
         self._terminal = sys.stderr.isatty()
@@ -14,6 +16,7 @@ class Progress:
         self._bar: Any = None
 
     def update(self, fraction: float, note: str = "") -> None:
+        """Say what share is done."""
         if not self._enabled or time.monotonic() < self._due:
             return
         self._due = time.monotonic() + (0.1 if self._terminal else 15)

@@ -28,14 +28,17 @@ def printable(text: str) -> str:
 
 
 def complain(message: str, prefix: str = "error: ") -> None:
+    """One line on standard error."""
     print(prefix + printable(message), file=sys.stderr, flush=True)
 
 
 def tell(message: str) -> None:
+    """One line of news, on standard error so that it stays out of piped results."""
     complain(message, prefix="")
 
 
 def print_json(value: Any) -> None:
+    """A result, on standard output."""
     print(json.dumps(value, indent=2))
 
 

@@ -16,6 +16,7 @@ from planform.geometry.outlines import box_of_outline
 
 
 def coco_documents(folder: Folder) -> dict[Path, Any]:
+    """The folder's JSON files that hold COCO boxes, parsed."""
     documents = {}
     for file in folder.with_suffix(".json"):
         if not file.name.startswith(("captions_", "person_keypoints_")):
@@ -41,6 +42,7 @@ def annotation_label(annotation: dict[str, Any], name: str) -> Label:
 
 
 def read_coco(folder: Folder, documents: dict[Path, Any]) -> Dataset:
+    """A dataset from what `coco_documents` found."""
     image_ids, category_ids = {}, dict[Any, str]()
     for file, document in documents.items():
         with folder.reading(file):

@@ -43,6 +43,7 @@ def _dota_label(fields: list[str], knows: Knows) -> Label:
 
 
 def read_dota(folder: Folder) -> Dataset:
+    """A dataset with a text file of four-corner labels for each picture."""
     stated = set()
     for file in label_files(folder):
         with folder.reading(file):
@@ -62,6 +63,7 @@ def read_dota(folder: Folder) -> Dataset:
 
 
 def parse_knows(text: str) -> Knows:
+    """What a header line says that its labels know."""
     try:
         return Knows[text.strip().upper()]
     except KeyError:

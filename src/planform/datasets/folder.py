@@ -24,6 +24,8 @@ _SPLIT_WORD = re.compile(r"(?:^|[_\- .])(trainval|train|val|test)(?:ing|id|idati
 
 
 class Label(NamedTuple):
+    """One labelled object, as a reader gives it."""
+
     corners: Sequence[float]  # x1, y1 ... x4, y4
     name: str
     knows: Knows
@@ -31,6 +33,7 @@ class Label(NamedTuple):
 
 
 def number(text: object) -> float:
+    """A coordinate, or a ValueError that quotes the text."""
     try:
         value = float(text)  # type: ignore[arg-type]
     except (TypeError, ValueError):
@@ -41,6 +44,7 @@ def number(text: object) -> float:
 
 
 def upright_label(bounds: Iterable[object], name: str, difficult: bool = False) -> Label:
+    """From left, top, right and bottom."""
     left, top, right, bottom = map(number, bounds)
     if right < left or bottom < top:
         raise ValueError("the box ends before it starts")
@@ -85,12 +89,15 @@ class Folder:
             self._by_stem[name_key(picture.stem)].append(picture)
 
     def with_suffix(self, *suffixes: str) -> list[Path]:
+        """The files with any of these lower-case suffixes."""
         return [file for file in self.files if file.suffix.lower() in suffixes]
 
     def has_picture(self, label_file: Path) -> bool:
+        """Whether some picture has the file's stem."""
         return name_key(label_file.stem) in self._by_stem
 
     def folders_of(self, file: Path) -> list[str]:
+        """The names of the folders between the root and a file, in lower case."""
         return [part.lower() for part in file.parts[len(self.root.parts) : -1]]
 
     def picture_for(self, label_file: Path, name: str | None = None) -> Path:
@@ -132,6 +139,7 @@ class Folder:
         splits: frozenset[str] | None = None,
         normalised: bool = False,
     ) -> None:
+        """Give a picture its labels. Normalised corners are shares of its width and height."""
         if picture in self._labelled:
             raise ValueError(f"{picture.name} already has labels from another file")
         self._labelled.add(picture)
@@ -157,6 +165,7 @@ class Folder:
         )
 
     def finish(self, format_name: str, unlabelled_are_empty: bool = False) -> Dataset:
+        """The dataset of all that was added."""
         unlabelled = [picture for picture in self.pictures if picture not in self._labelled]
         for picture in unlabelled if unlabelled_are_empty else []:
             with self.reading(picture):

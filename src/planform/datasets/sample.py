@@ -32,6 +32,7 @@ class Sample:
 
     @cached_property
     def boxes(self) -> Floats:
+        """The labels as oriented boxes: [N, 5]."""
         return from_corners(self.corners)
 
     def keep(self, chosen: Any) -> Self:
@@ -48,6 +49,8 @@ class Sample:
 
 @dataclass(frozen=True)
 class Dataset:
+    """Labelled pictures, and what was wrong with their files."""
+
     root: Path
     format: str
     samples: list[Sample]
@@ -60,14 +63,17 @@ class Dataset:
 
     @property
     def classes(self) -> dict[str, int]:
+        """The number of labels of each class."""
         return dict(sorted(Counter(name for sample in self.samples for name in sample.labels.tolist()).items()))
 
     @property
     def splits(self) -> dict[str, int]:
+        """The number of pictures in each split."""
         return dict(sorted(Counter(name for sample in self.samples for name in sample.splits).items()))
 
     @property
     def unlabelled_note(self) -> str | None:
+        """A line that says what became of the pictures with no label file, if there are any."""
         if not self.unlabelled:
             return None
         fate = "taken as empty, as is usual for YOLO" if self.unlabelled_are_empty else "left out"
@@ -75,12 +81,14 @@ class Dataset:
         return f"{self.root}: pictures with no label file, {fate}: {count}, such as {example}"
 
     def split(self, name: str) -> Self:
+        """Only the pictures of one split."""
         samples = [sample for sample in self.samples if name.lower() in sample.splits]
         if not samples:
             raise PlanformError(f"{self.root}: has no split '{name}'; it has {', '.join(self.splits) or 'none'}")
         return replace(self, samples=samples)
 
     def knowing_at_most(self, knows: Knows) -> Self:
+        """With no label trusted for more than this."""
         return replace(self, samples=[replace(s, knows=np.minimum(s.knows, np.uint8(knows))) for s in self.samples])
 
     def with_classes(self, names: Mapping[str, str]) -> Self:

@@ -11,6 +11,7 @@ _BOUNDS = ("xmin", "ymin", "xmax", "ymax")
 
 
 def read_table(folder: Folder) -> Dataset:
+    """A dataset of upright boxes in CSV: one file for each picture, or one for all."""
     files = folder.with_suffix(".csv", ".tsv")
     for file in [file for file in files if folder.has_picture(file)] or files:
         with folder.reading(file):

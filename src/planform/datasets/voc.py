@@ -20,6 +20,7 @@ CORNER_TAGS = [
 
 
 def xml_files(folder: Folder) -> list[Path]:
+    """The folder's label files."""
     files = [file for file in folder.with_suffix(".xml") if not file.name.lower().endswith(".aux.xml")]
     # MAR20 labels everything twice.
     oriented = [file for file in files if any("oriented" in name for name in folder.folders_of(file))]
@@ -74,6 +75,7 @@ def _image_sets(folder: Folder) -> dict[str, set[str]]:
 
 
 def read_voc(folder: Folder) -> Dataset:
+    """A dataset in Pascal VOC's XML, or in a dialect of it with oriented boxes."""
     dialects, sets = {"voc"}, _image_sets(folder)
     listed = {split for splits in sets.values() for split in splits}
     unlisted = {"unlisted"} if listed & {"train", "trainval"} else {"train"}

@@ -78,6 +78,7 @@ def _label(fields: list[str], names: dict[str, str] | None, picture: Path) -> La
 
 
 def read_yolo(folder: Folder) -> Dataset:
+    """A dataset with a text file of normalised labels for each picture."""
     description = read_description(folder) or {}
     names, members = _class_names(folder, description), _split_members(folder, description)
     for file in label_files(folder):

@@ -25,6 +25,7 @@ def _chart(path: Path, panels: int = 1) -> Iterator[Any]:
 
 
 def plot_losses(history: list[dict[str, Any]], path: Path) -> None:
+    """A panel for each network, with a curve for each part of its loss."""
     networks = list({row["stage"].rstrip(" 0123456789"): None for row in history})
     with _chart(path, len(networks)) as panels:
         for axes, network in zip(panels, networks, strict=True):
@@ -37,6 +38,7 @@ def plot_losses(history: list[dict[str, Any]], path: Path) -> None:
 
 
 def plot_precision_recall(evaluation: Evaluation, path: Path) -> None:
+    """Precision against recall for each class, and both against the score."""
     with _chart(path, 2) as (curves, by_score):
         for name in evaluation.classes:
             curves.plot(*precision_and_recall(*evaluation.ranked(name))[::-1], label=name)
@@ -52,6 +54,7 @@ def plot_precision_recall(evaluation: Evaluation, path: Path) -> None:
 
 
 def plot_confusion(evaluation: Evaluation, path: Path) -> None:
+    """The table of true against found classes."""
     table = evaluation.metrics["confusion"]
     counts, places = np.array([list(row.values()) for row in table.values()]), range(len(table))
     shares = counts / counts.sum(1, keepdims=True).clip(min=1)

@@ -22,6 +22,7 @@ _SIZE_BANDS = (0, 18, 32, 64, 128, 256, np.inf)
 
 
 def precision_and_recall(hits: Flags, total: int) -> tuple[Floats, Floats]:
+    """After each of a ranked list of detections, where `total` objects are labelled."""
     return hits.cumsum() / np.arange(1, len(hits) + 1), hits.cumsum() / max(total, 1)
 
 
@@ -43,12 +44,15 @@ def _rounded(value: Any) -> Any:
 
 @dataclass(frozen=True)
 class Evaluation:
+    """Detections matched to labels, and the figures that follow."""
+
     samples: Sequence[Sample]
     matches: Matches
     threshold: float = 0.5
 
     @cached_property
     def classes(self) -> list[str]:
+        """Every class that is labelled or found."""
         return sorted({*self.matches.truth.labels.tolist(), *self.matches.found.labels.tolist()})
 
     @cached_property
@@ -191,6 +195,7 @@ class Evaluation:
 
     @property
     def summary(self) -> str:
+        """The main figures, in a line."""
         names = {
             "f1": "F1",
             "ap50": "AP50",

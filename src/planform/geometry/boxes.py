@@ -76,10 +76,12 @@ def envelopes(corners: Floats) -> Floats:
 
 
 def to_upright(boxes: Floats) -> Floats:
+    """Each box's upright envelope, as a box."""
     return from_corners(upright_corners(envelopes(to_corners(boxes))))
 
 
 def is_upright(corners: Floats) -> Flags:
+    """Whether each of [N, 4, 2] corners has its edges along the picture's."""
     edges = np.abs(corners - np.roll(corners, 1, 1))
     return np.asarray((edges.min(2) < 1e-3).all(1))
 
@@ -113,4 +115,5 @@ def transform_boxes(boxes: Floats, matrix: Floats) -> Floats:
 
 
 def inverse(matrix: Floats) -> Floats:
+    """Of a 2x3 affine map."""
     return np.linalg.inv(np.vstack([matrix, [0, 0, 1]]))[:2]

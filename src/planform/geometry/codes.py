@@ -15,6 +15,7 @@ OFFSET_GAIN = 4.0  # Offsets are small shares of a frame; this brings them to th
 
 
 def frames_of(boxes: Floats) -> Floats:
+    """The square that each box is seen in: [N, 4] x, y, size and heading."""
     return np.column_stack([boxes[:, :2], sizes(boxes), boxes[:, 4]])
 
 
@@ -23,6 +24,7 @@ def _spin(frames: Floats) -> Floats:
 
 
 def encode(boxes: Floats, frames: Floats) -> Floats:
+    """[N, 5] boxes as [N, 10] codes, each against its frame."""
     offset = (boxes[:, 0] - frames[:, 0] + 1j * (boxes[:, 1] - frames[:, 1])) / _spin(frames)
     turn = np.radians(boxes[:, 4] - frames[:, 3])
     waves = [wave(multiple * turn) for multiple in (1, 2, 4) for wave in (np.cos, np.sin)]
@@ -30,6 +32,7 @@ def encode(boxes: Floats, frames: Floats) -> Floats:
 
 
 def decode(codes: Floats, frames: Floats) -> Floats:
+    """Codes as boxes. The heading comes from the single angle, and its multiples refine it."""
     offset = (codes[:, 0] + 1j * codes[:, 1]) * _spin(frames)
     turn, twice, four_times = np.degrees(np.arctan2(codes[:, 5::2], codes[:, 4::2])).T
     turn = turn + turn_between(turn, twice / 2, 180)

@@ -53,6 +53,7 @@ def _iou(boxes: Any, x: Any, y: Any, xp: Any) -> Any:
 
 
 def envelope_shapes(corners: Floats) -> Any:
+    """Upright envelopes as Shapely polygons."""
     return shapely.box(*envelopes(corners).T)
 
 

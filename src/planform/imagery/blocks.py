@@ -11,6 +11,8 @@ from planform.imagery.scene import Window
 
 
 class Blocks:
+    """Decodes a raster a block at a time, and keeps the latest blocks within a budget of bytes."""
+
     def __init__(self, bounds: Window, shape: tuple[int, int], budget: int, decode: Callable[[Window], Pixels]) -> None:
         self._bounds, self._shape, self._decode = bounds, shape, decode
         self._most = max(budget // (3 * shape[0] * shape[1]), 4)
@@ -33,6 +35,7 @@ class Blocks:
         return future
 
     def read(self, window: Window) -> Pixels:
+        """A window, put together from its blocks."""
         width, height = self._shape
         right, bottom = window.right + -window.right % width, window.bottom + -window.bottom % height
         aligned = Window(window.left // width * width, window.top // height * height, right, bottom).within(
@@ -45,4 +48,5 @@ class Blocks:
         return pixels
 
     def clear(self) -> None:
+        """Forget every block."""
         self._recent.clear()

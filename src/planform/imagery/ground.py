@@ -21,6 +21,7 @@ def _transformer(source: str, target: str) -> pyproj.Transformer:
 
 
 def reproject(points: Floats, source: str, target: str) -> Floats:
+    """[..., 2] points from one coordinate system to another."""
     x, y = points.reshape(-1, 2).T.tolist()
     return np.column_stack(_transformer(source, target).transform(x, y)).reshape(points.shape)
 
@@ -38,6 +39,8 @@ def east_and_north(start: Floats, end: Floats) -> Floats:
 
 
 class GroundBoxes(NamedTuple):
+    """Boxes as they lie on the ground."""
+
     centres: Floats  # [N, 2] longitude and latitude
     extent: Floats  # [N, 2] length and span in metres
     heading: Floats  # [N] from true north
@@ -74,14 +77,17 @@ class Georeference:
         return np.column_stack(moved).reshape(points.shape)
 
     def to_map(self, pixels: Floats) -> Floats:
+        """Pixels to the scene's own coordinate system."""
         if self.transform:
             return transform_points(pixels, np.reshape(self.transform, (2, 3)))
         return self._through_gdal(pixels, to_pixels=False)
 
     def to_lonlat(self, pixels: Floats) -> Floats:
+        """Pixels to longitude and latitude."""
         return near_longitude(reproject(self.to_map(pixels), self.crs, LONLAT), 0)
 
     def from_lonlat(self, places: Floats) -> Floats:
+        """Longitude and latitude to pixels."""
         points = reproject(places, LONLAT, self.crs)
         if _transformer(LONLAT, self.crs).target_crs.is_geographic:  # type: ignore[union-attr]
             points = near_longitude(points, self.to_map(np.zeros((1, 2)))[0, 0])
@@ -95,6 +101,7 @@ class Georeference:
         return east_and_north(here, np.array(beside)) / 10
 
     def measure(self, corners: Floats) -> GroundBoxes:
+        """Places, sizes and headings on the ground, from [N, 4, 2] corners in pixels."""
         nose, right, tail, left = self.to_lonlat((corners + np.roll(corners, -1, 1)) / 2).swapaxes(0, 1)
         centres = self.to_lonlat(corners.mean(1))
         along, across = (

@@ -44,19 +44,23 @@ class Header:
 
     @property
     def turns(self) -> tuple[int, int, int]:
+        """Whether the stored pixels are shown transposed, flipped in x, and flipped in y."""
         return _ORIENTATIONS.get(self.orientation, (0, 0, 0))
 
     @property
     def size(self) -> tuple[int, int]:
+        """Width and height as shown."""
         stored = self.stored_width, self.stored_height
         return stored[::-1] if self.turns[0] else stored
 
     def show_points(self, points: Floats) -> Floats:
+        """Points of the stored picture, where they are shown."""
         transposed, *flips = self.turns
         points = points[..., ::-1] if transposed else points
         return np.where(flips, self.size - points, points)
 
     def show_pixels(self, pixels: Pixels) -> Pixels:
+        """The stored pixels, as they are shown."""
         transposed, flip_x, flip_y = self.turns
         pixels = pixels.swapaxes(0, 1) if transposed else pixels
         return np.ascontiguousarray(pixels[:: -1 if flip_y else 1, :: -1 if flip_x else 1])

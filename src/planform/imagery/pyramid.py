@@ -25,11 +25,13 @@ def halve(pixels: Pixels) -> Pixels:
 
 
 def resize(pixels: Pixels, width: int, height: int) -> Pixels:
+    """By area when shrinking, so that fine detail does not alias."""
     shrinking = width * height < pixels.shape[0] * pixels.shape[1]
     return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
 
 
 def pad_to(pixels: Pixels, width: int, height: int) -> Pixels:
+    """With black added below and to the right."""
     below, right = height - pixels.shape[0], width - pixels.shape[1]
     if not below and not right:
         return np.ascontiguousarray(pixels)
@@ -37,6 +39,7 @@ def pad_to(pixels: Pixels, width: int, height: int) -> Pixels:
 
 
 def pad_to_multiple(pixels: Pixels, multiple: int) -> Pixels:
+    """Padded so that a number divides both sides."""
     return pad_to(pixels, *(side + -side % multiple for side in pixels.shape[1::-1]))
 
 
@@ -56,11 +59,13 @@ class Pyramid:
 
     @classmethod
     def of_levels(cls, levels: list[Pixels]) -> Self:
+        """From levels that are already made."""
         pyramid = cls(levels[0])
         pyramid.levels = levels
         return pyramid
 
     def level(self, index: int) -> Pixels:
+        """The picture halved so many times."""
         while len(self.levels) <= index:
             self.levels.append(halve(self.levels[-1]))
         return self.levels[index]

@@ -40,35 +40,44 @@ class Window(NamedTuple):
 
     @property
     def origin(self) -> Floats:
+        """The top left corner, as x and y."""
         return np.array([self.left, self.top], float)
 
     @property
     def slices(self) -> tuple[slice, slice]:
+        """For indexing an array of pixels."""
         return slice(self.top, self.bottom), slice(self.left, self.right)
 
     @classmethod
     def around(cls, points: Floats) -> Window:
+        """The smallest window that holds the points."""
         points = points.reshape(-1, 2)
         return cls(*map(int, np.floor(points.min(0))), *map(int, np.ceil(points.max(0))))
 
     @property
     def corners(self) -> Floats:
+        """Clockwise from the top left: [4, 2]."""
         return np.array(self, float)[[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2)
 
     def grown(self, margin: int) -> Window:
+        """With a margin on every side."""
         return Window(self.left - margin, self.top - margin, self.right + margin, self.bottom + margin)
 
     def within(self, other: Window) -> Window:
+        """The part that lies in another window, which may be empty."""
         left, top = min(max(self.left, other.left), other.right), min(max(self.top, other.top), other.bottom)
         return Window(left, top, max(min(self.right, other.right), left), max(min(self.bottom, other.bottom), top))
 
     def relative_to(self, other: Window) -> Window:
+        """Measured from another window's top left corner."""
         return Window(self.left - other.left, self.top - other.top, self.right - other.left, self.bottom - other.top)
 
     def holds(self, points: Floats) -> Flags:
+        """Whether each point is inside."""
         return np.asarray(((points >= self[:2]) & (points < self[2:])).all(-1))
 
     def tiles(self, width: int, height: int) -> Iterator[Window]:
+        """Windows of at most this size that cover it, row by row."""
         for top in range(self.top, self.bottom, height):
             for left in range(self.left, self.right, width):
                 yield Window(left, top, min(left + width, self.right), min(top + height, self.bottom))
@@ -135,6 +144,7 @@ class Scene:
         return []
 
     def holds(self, points: Floats) -> Flags:
+        """Whether each point is on ground that is to be searched."""
         return self.bounds.holds(points)
 
     def overview(self, longest: int, part: Window | None = None) -> Pixels:

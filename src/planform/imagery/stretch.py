@@ -22,6 +22,8 @@ def to_patches(bands: Array, valid: Flags) -> Floats:
 
 @dataclass(frozen=True)
 class Stretch:
+    """A map from raw values to 8 bits: linear between two limits, and then a curve."""
+
     low: Floats  # For each band.
     high: Floats
     curve: Array  # A table of 256.
@@ -44,6 +46,7 @@ class Stretch:
         return cls(low, low + (high - low) * _HEADROOM, curve.round().astype(np.uint8))
 
     def apply(self, bands: Array) -> list[Array]:
+        """Each band in 8 bits."""
         if bands.dtype not in (np.uint16, np.int16, np.float32):
             bands = bands.astype(np.float32)
         gains = 255 / (self.high - self.low)

@@ -21,12 +21,15 @@ class Head(nn.Module):
         self.tower, self.last, self.per_anchor = tower, last, per_anchor
 
     def forward(self, levels: list[Tensor]) -> Tensor:
+        """The pyramid's levels to a row for each anchor."""
         maps = [self.last(self.tower(level, index)) for index, level in enumerate(levels)]
         rows = [level.permute(0, 2, 3, 1).reshape(level.shape[0], -1, self.per_anchor) for level in maps]
         return torch.cat(rows, 1).float()  # [N, HWA, per_anchor]
 
 
 class AnchoredDetector(nn.Module):
+    """A feature pyramid with a class head and a box head, as both papers have."""
+
     def __init__(self, pyramid: nn.Module, class_head: Head, box_head: Head, grid: AnchorGrid) -> None:
         super().__init__()
         self.pyramid, self.class_head, self.box_head, self.grid = pyramid, class_head, box_head, grid
@@ -36,6 +39,7 @@ class AnchoredDetector(nn.Module):
             nn.init.constant_(last.get_parameter("bias"), bias)
 
     def heads(self, pixels: Tensor) -> tuple[Tensor, Tensor, LevelSizes]:
+        """Class logits and box offsets for each anchor, and the size of each level."""
         levels = self.pyramid(pixels)
         return self.class_head(levels), self.box_head(levels), [(level.shape[2], level.shape[3]) for level in levels]
 
@@ -46,6 +50,8 @@ class AnchoredDetector(nn.Module):
 
 
 class BoxBatch(NamedTuple):
+    """Pictures and their labelled boxes."""
+
     pixels: Tensor  # [N, S, S, 3]
     boxes: Tensor  # [G, 5]
     pictures: Tensor  # [G] which picture each box is in
@@ -59,6 +65,7 @@ def focal_loss(logits: Tensor, present: bool) -> Tensor:
 
 
 def anchored_loss(detector: nn.Module, batch: BoxBatch, class_weight: float = 1) -> dict[str, Tensor]:
+    """Focal loss for the classes, and a box loss for the anchors that match a label."""
     assert isinstance(detector, AnchoredDetector)
     logits, deltas, level_sizes = detector.heads(batch.pixels)
     anchors = detector.grid.boxes(level_sizes, logits.device)

@@ -18,6 +18,8 @@ LevelSizes = list[tuple[int, int]]
 
 @dataclass(frozen=True)
 class AnchorGrid:
+    """The anchors that each cell of each level has."""
+
     ratios: tuple[float, ...]
     angles: tuple[float, ...] = (0,)
     scales: tuple[float, ...] = (1, 2 ** (1 / 3), 2 ** (2 / 3))
@@ -25,10 +27,12 @@ class AnchorGrid:
 
     @property
     def per_cell(self) -> int:
+        """The number of anchors in a cell."""
         return len(self.ratios) * len(self.angles) * len(self.scales)
 
     @property
     def rotated(self) -> bool:
+        """Whether any anchor is not upright."""
         return self.angles != (0,)
 
     def shapes(self, device: torch.device) -> Tensor:
@@ -58,6 +62,7 @@ def _by_quarters(boxes: Tensor, quarters: Tensor) -> Tensor:
 
 
 def in_paper_range(boxes: Tensor) -> Tensor:
+    """The same rectangles, with angles from -90 up to but not including 0."""
     boxes = _by_quarters(boxes, torch.floor(boxes[..., 4] / 90) + 1)
     return _by_quarters(boxes, (boxes[..., 4] >= 0).float())  # Rounding can land exactly on 0.
 

@@ -14,6 +14,8 @@ _CHUNK = 400_000  # Pairs tested at a time, which bounds memory.
 
 
 class Pairs(NamedTuple):
+    """Labels and anchors that overlap, as indices, and by how much."""
+
     labels: Tensor
     anchors: Tensor
     ious: Tensor

@@ -30,6 +30,8 @@ def _conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, padding: 
 
 
 class Residual(nn.Module):
+    """One convolution with a skip."""
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.branch = _conv(channels, channels)[:2]
@@ -91,6 +93,8 @@ class ExportedStem(nn.Module):
 
 
 class Scout(nn.Module):
+    """Marks the centres of aircraft, with a rough box for each."""
+
     def __init__(self) -> None:
         super().__init__()
         self.stem = Stem(16, kernel=4)
@@ -171,6 +175,8 @@ def build(manifest: Manifest, pretrained: bool) -> dict[str, nn.Module]:
 
 
 class ScoutBatch(NamedTuple):
+    """Crops, and what the scout should answer."""
+
     pixels: Tensor  # [N, S, S, 3]
     heat: Tensor  # [N, h, w] a Gaussian at each centre
     heat_weight: Tensor  # [N, h, w]
@@ -180,6 +186,7 @@ class ScoutBatch(NamedTuple):
 
 
 def scout_loss(scout: nn.Module, batch: ScoutBatch) -> dict[str, Tensor]:
+    """Quality focal loss for the centres, and L1 for the boxes near them."""
     cells = scout(batch.pixels)
     logits, codes = cells[..., 0], cells.reshape(-1, 1 + CODE_SIZE)[batch.cells, 1:]
     entropy = functional.binary_cross_entropy_with_logits(logits, batch.heat, reduction="none")
@@ -192,6 +199,8 @@ def scout_loss(scout: nn.Module, batch: ScoutBatch) -> dict[str, Tensor]:
 
 
 class ChipBatch(NamedTuple):
+    """Chips, and what the inspector should answer."""
+
     pixels: Tensor  # [N, 98, 98, 3]
     class_ids: Tensor  # [N], -1 for background
     codes: Tensor  # [N, 10]

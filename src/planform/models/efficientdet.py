@@ -18,6 +18,8 @@ ANCHORS = AnchorGrid(ratios=(1, 1 / 2, 2))
 
 
 class Size(NamedTuple):
+    """One step of EfficientDet's compound scaling."""
+
     backbone: str
     side: int
     width: int
@@ -63,12 +65,15 @@ class _Node(nn.Module):
 
 
 class BiFpnLayer(nn.Module):
+    """One pass down the pyramid and one back up, with weighted sums at the nodes."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.downward = nn.ModuleList(_Node(2, width) for _ in range(4))
         self.upward = nn.ModuleList(_Node(inputs, width) for inputs in (3, 3, 3, 2))
 
     def forward(self, inputs: list[Tensor]) -> list[Tensor]:
+        """P3 to P7, in and out."""
         levels = list(inputs)
         for index in (3, 2, 1, 0):
             levels[index] = self.downward[index](inputs[index], upsample_like(levels[index + 1], inputs[index]))
@@ -79,6 +84,8 @@ class BiFpnLayer(nn.Module):
 
 
 class BiFpn(nn.Module):
+    """A backbone, and BiFPN layers over its levels."""
+
     def __init__(self, backbone: nn.Module, channels: list[int], before_p6: nn.Module, size: Size) -> None:
         super().__init__()
         self.normalise, self.backbone, self.before_p6 = Normalise(), backbone, before_p6
@@ -118,6 +125,7 @@ def _net(size: Size, per_anchor: int) -> Head:
 
 
 def efficientdet(classes: int, size: Size, fusion: int | None, pretrained: bool) -> AnchoredDetector:
+    """EfficientDet, or TransEffiDet if a fusion variant is named."""
     backbone, channels = feature_backbone(size.backbone, pretrained)
     before_p6 = FusedTransformer(channels[-1], FUSIONS[fusion]) if fusion else nn.Identity()
     class_net = _net(size, classes)

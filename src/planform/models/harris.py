@@ -62,6 +62,7 @@ class HarrisFusion(nn.Module):
             nn.init.zeros_(convolution.get_parameter("bias"))
 
     def forward(self, pixels: Tensor, levels: list[Tensor]) -> list[Tensor]:
+        """The backbone's levels, with corner maps of the picture and of each level fused in."""
         with torch.no_grad(), torch.autocast(pixels.device.type, enabled=False):
             from_input, extras = functional.max_pool2d(corners(otsu_binary(pixels)), 4), []
             for level in levels:

@@ -14,6 +14,7 @@ class Normalise(nn.Module):
     """RGB from 0 to 255, [N, H, W, 3], to ImageNet's scale, [N, 3, H, W]."""
 
     def forward(self, pixels: Tensor) -> Tensor:
+        """uint8 [N, H, W, 3] to float [N, 3, H, W]."""
         mean = pixels.new_tensor([123.675, 116.28, 103.53], dtype=torch.float32)
         spread = pixels.new_tensor([58.395, 57.12, 57.375], dtype=torch.float32)
         return ((pixels.float() - mean) / spread).permute(0, 3, 1, 2)
@@ -33,6 +34,7 @@ class Resize(nn.Module):
 
 
 def timm_network(name: str, pretrained: bool, **options: Any) -> Any:
+    """A timm network by name, or one clear line on why it cannot be had."""
     silence_telemetry()
     import timm
 
@@ -70,4 +72,5 @@ def freeze(backbone: Any, level: int) -> None:
 
 
 def upsample_like(coarse: Tensor, fine: Tensor) -> Tensor:
+    """Enlarged to the size of a finer level."""
     return nn.functional.interpolate(coarse, size=fine.shape[2:], mode="nearest")

@@ -14,6 +14,8 @@ ROTATING_ANCHORS = AnchorGrid(UPRIGHT_ANCHORS.ratios, angles=(-15, -30, -45, -60
 
 
 class FeaturePyramid(nn.Module):
+    """A backbone, and RetinaNet's levels P3 to P7."""
+
     def __init__(self, backbone: nn.Module, channels: list[int], width: int, fusion: HarrisFusion | None) -> None:
         super().__init__()
         self.normalise, self.backbone, self.fusion = Normalise(), backbone, fusion

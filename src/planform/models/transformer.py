@@ -54,6 +54,8 @@ class DeformableAttention(nn.Module):
 
 
 class EncoderLayer(nn.Module):
+    """Deformable self-attention and a feed-forward network, each with a skip and a norm."""
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.attention, self.after_attention = DeformableAttention(channels), nn.LayerNorm(channels)
@@ -61,6 +63,7 @@ class EncoderLayer(nn.Module):
         self.after_feed = nn.LayerNorm(channels)
 
     def forward(self, tokens: Tensor, height: int, width: int) -> Tensor:
+        """[N, height * width, C], in and out."""
         tokens = self.after_attention(tokens + self.attention(tokens, height, width))
         fed: Tensor = self.after_feed(tokens + self.feed(tokens))
         return fed
@@ -105,6 +108,7 @@ class FusedTransformer(nn.Module):
         self.calibrate = _conv(joined if fusion.join == "cat" else channels, channels)
 
     def forward(self, p5: Tensor) -> Tensor:
+        """P5, fused with the encoder's features."""
         height, width = map(int, p5.shape[2:])
         tokens = p5.flatten(2).transpose(1, 2) + position_encoding(height, width, self.channels, p5.device)
         taken = []
