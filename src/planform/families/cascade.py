@@ -8,6 +8,14 @@ from planform.runtimes.runtime import Graph
 
 # The last layers state the box and the class, and cost little, so they stay in float.
 _LAST_LAYERS = ("/verdict", "/classify")
+_ALL_AUGMENTATION = {
+    "copies": 1,
+    "drawn": 100,
+    "staged": 14_000,
+    "coarse": 0.12,
+    "clutter": 0.2,
+    "labels_complete": False,
+}
 
 
 def _graphs(manifest: Manifest) -> dict[str, Graph]:
@@ -28,16 +36,8 @@ FAMILY = Family(
     one_core_each=True,
     models={"overhead": {"side": 256, "batch": 32, "steps": 16_000, "learning_rate": 4e-3, "copies": 1}},
     presets={
-        "release": {
-            "batch": 256,
-            "steps": 30_000,
-            "copies": 1,
-            "drawn": 100,
-            "staged": 14_000,
-            "coarse": 0.12,
-            "clutter": 0.2,
-            "labels_complete": False,
-        }
+        "release": _ALL_AUGMENTATION | {"batch": 256, "steps": 30_000},
+        "cpu": _ALL_AUGMENTATION | {"batch": 64, "steps": 20_000, "clutter": 0.1},
     },
     options=frozenset({"finder_share", "namer_share", "kinds", "teacher", "staged"}),
     teacher_side=154,

@@ -14,7 +14,6 @@ class Normalise(nn.Module):
     """RGB from 0 to 255, [N, H, W, 3], to ImageNet's scale, [N, 3, H, W]."""
 
     def forward(self, pixels: Tensor) -> Tensor:
-        """uint8 [N, H, W, 3] to float [N, 3, H, W]."""
         mean = pixels.new_tensor([123.675, 116.28, 103.53], dtype=torch.float32)
         spread = pixels.new_tensor([58.395, 57.12, 57.375], dtype=torch.float32)
         return ((pixels.float() - mean) / spread).permute(0, 3, 1, 2)
