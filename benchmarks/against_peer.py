@@ -13,10 +13,10 @@ import time
 from pathlib import Path
 
 from planform import Detector
+from planform.deliveries.listing import expand
 from planform.imagery.opening import open_scene
 from planform.imagery.pictures import write_picture
 from planform.imagery.scene import Window
-from planform.imagery.sources import expand
 
 ROUNDS = 5
 PEER_PREDICT = """

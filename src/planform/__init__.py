@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from planform.version import VERSION
 
 if TYPE_CHECKING:
+    from planform.deliveries.api import acquisitions
     from planform.detection.detector import Detector, detect
     from planform.detections import Detections
     from planform.errors import PlanformError
@@ -22,6 +23,7 @@ __all__ = [
     "Detector",
     "Knows",
     "PlanformError",
+    "acquisitions",
     "compare",
     "detect",
     "evaluate",
@@ -38,6 +40,7 @@ _HOMES = {
     "Detector": "detection.detector",
     "Knows": "geometry.boxes",
     "PlanformError": "errors",
+    "acquisitions": "deliveries.api",
     "compare": "review.changes",
     "detect": "detection.detector",
     "evaluate": "evaluation.api",

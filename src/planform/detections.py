@@ -19,11 +19,13 @@ from planform.drawing import plot
 from planform.errors import PlanformError
 from planform.files import StrPath, require_apart, require_writable
 from planform.geometry.boxes import Knows, from_corners, inverse, transform_points
-from planform.imagery.area import Restricted, seen_shape
+from planform.imagery.area import Restricted, searched_shape
+from planform.imagery.lighting import Brightened
 from planform.imagery.opening import open_scene
 from planform.imagery.pictures import PICTURE_SUFFIXES, write_picture
 from planform.imagery.scene import Reading, Scene, SceneInfo
-from planform.imagery.sources import Source, files_read
+from planform.imagery.sources import Acquisition, Source, files_read
+from planform.imagery.tiles import file_names, in_their_files
 from planform.outputs import display, formats, geojson, geoparquet
 from planform.outputs.table import CORNER_FIELDS, SCENE_FIELD, Table
 
@@ -34,6 +36,7 @@ _SIZES = ("length_px", "wingspan_px", "length_m", "wingspan_m")
 # The fields of an output that come from the box and the scene, so that no named column can have their names.
 DERIVED_FIELDS = frozenset(
     {"source", SCENE_FIELD, "label", "score", "knows", "heading_deg", "heading_from", "lon", "lat", "acquired"}
+    | {"gsd_m", "smallest_m"}
     | {*_SIZES, *CORNER_FIELDS}
 )
 _KNOWS_NAMES = np.array([level.name.lower() for level in Knows], object)
@@ -49,7 +52,7 @@ class Detections:
     scene: SceneInfo
     """The scene's name, size, scale, georeference and time, and the part of it that was searched."""
     corners: Floats
-    """[N, 4, 2] in the source's pixels, clockwise, with the nose edge first."""
+    """[N, 4, 2] in the source's or the mosaic's pixels, clockwise, with the nose edge first."""
     scores: Floats
     """[N] the chance that each is an aircraft."""
     labels: Array
@@ -108,7 +111,7 @@ class Detections:
 
     @property
     def source(self) -> str:
-        """The input as it was named."""
+        """The input as it was named. `found["source"]` has each aircraft's own file of a mosaic."""
         return self.scene.source
 
     # Measures.
@@ -121,7 +124,10 @@ class Detections:
     @cached_property
     def ground(self) -> GroundBoxes | None:
         """The boxes on the ellipsoid, where the scene is georeferenced."""
-        return self.scene.georeference.measure(self.corners) if self.scene.georeference else None
+        if not self.scene.georeference:
+            return None
+        boxes = self.scene.georeference.measure(self.corners)
+        return boxes._replace(extent=boxes.extent * self.scene.scale_correction)
 
     @property
     def extent_m(self) -> Floats:
@@ -218,19 +224,23 @@ class Detections:
             return np.full(len(self), text or "", object)
 
         heading_from = "north" if self.scene.georeference else "up"
+        sources, corners = in_their_files(self.scene, self.corners)
+        metre_digits = _digits_in_metres(self.scene.gsd)
         fields = {
-            "source": same(self.source),
+            "source": sources,
             "label": self.labels.astype(object),
             "score": self.scores.round(6),
             "heading_deg": self.heading_deg.round(1) % 360,
-            **{name: getattr(self, name).round(2) for name in _SIZES},
+            **{name: getattr(self, name).round(metre_digits if name.endswith("_m") else 2) for name in _SIZES},
             "size_class": self.size_class.astype(object),
             "lon": self.lon.round(7),
             "lat": self.lat.round(7),
             "acquired": same(self.scene.acquired),
             "heading_from": np.where(self.knows == Knows.NOSE, same(heading_from), ""),
             "knows": _KNOWS_NAMES[self.knows],
-            **dict(zip(CORNER_FIELDS, self.corners.reshape(-1, 8).round(2).T, strict=True)),
+            **dict(zip(CORNER_FIELDS, corners.reshape(-1, 8).round(2).T, strict=True)),
+            "gsd_m": np.full(len(self), float(f"{self.scene.gsd or np.nan:.6g}")),
+            "smallest_m": np.full(len(self), self.scene.smallest_m or np.nan),
         }
         named = {name: values for name, values in self.columns.items() if name not in fields}
         return Table(self.scene, self.corners, fields | named)
@@ -276,6 +286,8 @@ class Detections:
     @property
     def opens_as(self) -> Source:
         """What to open to see the imagery again."""
+        if self.imagery is None and self.scene.tiles:
+            return Acquisition(self.scene, tuple(file_names(self.scene)))
         return self.source if self.imagery is None else self.imagery
 
     def open_scene(self, working_gsd: float | None = None) -> Scene:
@@ -284,11 +296,12 @@ class Detections:
         if (scene.info.width, scene.info.height) != (self.scene.width, self.scene.height):
             scene.close()
             raise PlanformError(f"{self.source}: is no longer the size that it was when it was searched")
-        return scene if self.scene.seen is None else Restricted(scene, seen_shape(self.scene))
+        scene = Brightened(scene) if self.scene.gsd else scene
+        return scene if self.scene.seen is None else Restricted(scene, searched_shape(self.scene))
 
     def overview(self, longest: int) -> tuple[Pixels, Floats]:
         """That imagery with at most `longest` px a side, and the map from those pixels to the source's."""
-        left, top, right, bottom = seen_shape(self.scene).bounds
+        left, top, right, bottom = searched_shape(self.scene).bounds
         shrink = max(right - left, bottom - top) / longest
         # A coarser working resolution lets a large raster be read through its overviews.
         with self.open_scene(self.scene.gsd * shrink if self.scene.gsd and shrink > 2 else None) as scene:
@@ -297,6 +310,11 @@ class Detections:
         across = bounds.width / pixels.shape[1]
         down = bounds.height / pixels.shape[0]
         return pixels, scene.to_source @ np.array([[across, 0, bounds.left], [0, down, bounds.top], [0, 0, 1]])
+
+
+def _digits_in_metres(gsd: float | None) -> int:
+    """A size is written to whole metres from pixels of 1 m, to tenths from 0.1 m, and to centimetres below that."""
+    return int(np.clip(-np.floor(np.log10(1.05 * (gsd or 1))), 0, 2))
 
 
 def imagery_files(results: Iterable[Detections]) -> Iterator[Path]:

@@ -44,6 +44,17 @@ def read_json(path: Path) -> Any:
         raise PlanformError(f"{path}: not usable JSON: it is nested too deeply") from None
 
 
+def read_xml(path: Path) -> Any:
+    """The root of an XML file. Its entities are not followed."""
+    from lxml import etree
+
+    try:
+        parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True)
+        return etree.fromstring(path.read_bytes().lstrip(), parser)
+    except etree.XMLSyntaxError as error:
+        raise PlanformError(f"{path}:{error.lineno or 1}: not valid XML: {error.msg}") from None
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
     """A failure of the system within the block, such as a full disk, becomes one line that names the output."""

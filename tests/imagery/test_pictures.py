@@ -7,9 +7,9 @@ from PIL import Image, ImageOps
 from support import apron
 
 from planform import PlanformError
+from planform.deliveries.listing import expand
 from planform.imagery.opening import open_scene
 from planform.imagery.pyramid import Pyramid, view_matrices
-from planform.imagery.sources import expand
 
 PIXELS = apron(200, 120, 1)[0]
 

@@ -14,6 +14,7 @@ from planform.files import require_apart, require_writable
 
 if TYPE_CHECKING:
     from planform.detections import Detections
+    from planform.imagery.sources import Acquisition
 
 _SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 
@@ -25,7 +26,7 @@ def _band_numbers(text: str | None) -> list[int] | None:
         raise PlanformError(f"--bands takes numbers with commas, such as 3,2,1, not '{text}'") from None
 
 
-def _plot_paths(plot: Path | None, sources: Sequence[str]) -> dict[str, Path]:
+def _plot_paths(plot: Path | None, sources: Sequence["str | Acquisition"]) -> dict[object, Path]:
     """Where each source's plot goes."""
     from planform.imagery.pictures import PICTURE_SUFFIXES
     from planform.imagery.sources import public_name
@@ -53,6 +54,19 @@ def _area_files(aoi: str | None, output: Path | None) -> Iterator[Path]:
         yield from (area, *map(area.with_suffix, _SHAPEFILE_PARTS))
 
 
+def _imagery_files(
+    inputs: Sequence[str], sources: Sequence["str | Acquisition"], masks: Sequence[Path]
+) -> Iterator[Path]:
+    """Those that were passed over are the user's too."""
+    from planform.deliveries.listing import listed
+    from planform.imagery.sources import files_read
+    from planform.imagery.vectors import is_vector_file
+    from planform.marks import is_drawn_on
+
+    named = [source for source in listed(inputs) if not is_drawn_on(Path(source))]
+    yield from files_read([*sources, *named, *(mask for mask in masks if not is_vector_file(mask))])
+
+
 def _save(results: list["Detections"], output: Path, classes: Sequence[str]) -> int:
     """Returns how many scenes had to be left out."""
     from planform.outputs.formats import is_layer
@@ -63,8 +77,9 @@ def _save(results: list["Detections"], output: Path, classes: Sequence[str]) -> 
         kept = [found for found in results if found.scene.georeference]
         for source in (found.source for found in results if not found.scene.georeference):
             complain(f"{source}: has no georeference, so it is left out of this map layer; a .csv takes both kinds")
+    noun = "scene" if any(found.scene.tiles for found in kept) else "picture"
     written = save(kept, output, classes=classes)
-    tell(f"{sum(map(len, kept))} found in {len(kept)} {'picture' if len(kept) == 1 else 'pictures'}: {written}")
+    tell(f"{sum(map(len, kept))} found in {len(kept)} {noun}{'s' * (len(kept) != 1)}: {written}")
     return len(results) - len(kept)
 
 
@@ -77,7 +92,7 @@ def _print(found: "Detections") -> None:
 
 
 def detect(
-    inputs: Annotated[list[str], Argument(help="Pictures, rasters, folders, globs or URLs.", show_default=False)],
+    inputs: Annotated[list[str], Argument(help="Pictures, rasters, folders, zips, globs or URLs.", show_default=False)],
     output: Annotated[
         Path | None, Option("-o", "--output", help=".geojson, .gpkg, .parquet, .csv, or .txt for DOTA.")
     ] = None,
@@ -86,32 +101,44 @@ def detect(
     plot: Annotated[Path | None, Option(help="A picture with the boxes drawn; a folder for several inputs.")] = None,
     report: Annotated[Path | None, Option(help="An .html page on which to check and correct the results.")] = None,
     bands: Annotated[str | None, Option(help="The red, green and blue bands, such as 3,2,1; or one band.")] = None,
-    gsd: Annotated[float | None, Option(help="Metres a pixel, for pictures with no georeference.")] = None,
+    gsd: Annotated[float | None, Option(help="Metres a pixel, whatever the file says.")] = None,
+    acquired: Annotated[str | None, Option(help="When it was taken, such as 2024-05-01T17:50Z.")] = None,
+    mask: Annotated[str | None, Option(help="A raster or vector file that marks cloud; or none.")] = None,
+    each_file: Annotated[bool, Option("--each-file", help="Search every file by itself, with no grouping.")] = False,
     aoi: Annotated[str | None, Option(help="Search only here: a vector file, or west,south,east,north.")] = None,
     types: Annotated[Path | None, Option(help="A CSV of the types to choose from: type, length_m, wingspan_m.")] = None,
     device: DeviceOption = "cpu",
     ray: Annotated[str | None, Option(help="The address of a Ray cluster, or 'local' to start one.")] = None,
 ) -> None:
     """Find, measure and name aircraft. Without -o, print them."""
+    from planform.deliveries.api import acquisitions
     from planform.detection.batch import detect_batch
     from planform.detection.detector import DOUBTFUL_SHARE, Detector
     from planform.detection.journal import Journal
-    from planform.imagery.sources import expand, files_read, public_name
+    from planform.detection.search import checked_search
+    from planform.imagery.sources import local_names, public_name
     from planform.model_file import model_path
     from planform.outputs.formats import checked_files
 
-    sources = expand(inputs)
     detector = Detector(model, device)
-    search = detector.search(min_score * (DOUBTFUL_SHARE if report else 1), _band_numbers(bands), gsd, aoi, types)
+    least_score = min_score * (DOUBTFUL_SHARE if report else 1)
+    search = checked_search(detector.manifest, least_score, _band_numbers(bands), gsd, aoi, types, acquired, mask)
+    sources = acquisitions(inputs, each_file=each_file)
 
     # Every output is checked before any work.
     plots = _plot_paths(plot, sources)
-    files = checked_files(output, list(map(public_name, sources)), detector.manifest.classes) if output else []
+    names = [name for source in sources for name in local_names(source) or [public_name(source)]]
+    files = checked_files(output, names, detector.manifest.classes) if output else []
     for path in plots.values():
         require_writable(path)
     if report:
         require_writable(report, [".html"])
-    read = chain(files_read(sources), _area_files(aoi, output), filter(None, [model_path(model), types]))
+    read = chain(
+        _imagery_files(inputs, sources, search.masks or ()),
+        _area_files(aoi, output),
+        _area_files(mask, output),
+        filter(None, [model_path(model), types]),
+    )
     require_apart([*files, *plots.values(), *filter(None, [report])], read)
 
     journal = Journal(kept_in, detector, search) if (kept_in := output or report) and len(sources) > 1 else None
@@ -123,7 +150,7 @@ def detect(
         if not output:
             _print(found)
         if plots:
-            found.plot(plots[str(found.opens_as)])
+            found.plot(plots[found.opens_as])
     if report and candidates:
         from planform.review import page
 

@@ -65,6 +65,7 @@ def compare(
     as_json: JsonOption = False,
 ) -> None:
     """Say which aircraft stayed, left and arrived between two dates."""
+    from planform.deliveries.listing import listed
     from planform.imagery.sources import files_read
     from planform.model_file import model_path
     from planform.outputs.formats import FORMATS, checked_files
@@ -74,7 +75,7 @@ def compare(
         checked_files(output, [])
     if report:
         require_writable(report, [".html"])
-    require_apart(list(filter(None, [output, report])), [*files_read([before, after]), model_path(model)])
+    require_apart(list(filter(None, [output, report])), [*files_read(listed([before, after])), model_path(model)])
 
     changes = planform.compare(before, after, model=model, min_score=min_score, device=device)
     if output:

@@ -11,6 +11,7 @@ from planform.datasets.dota import rows_of
 from planform.datasets.folder import Folder, Label, name_key, number, upright_label
 from planform.datasets.sample import Dataset
 from planform.errors import PlanformError
+from planform.files import read_xml
 from planform.geometry.boxes import Knows, to_corners
 from planform.imagery.pictures import IMAGE_SUFFIXES
 
@@ -28,11 +29,7 @@ def xml_files(folder: Folder) -> list[Path]:
 
 
 def _parse(file: Path) -> Any:
-    try:
-        parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True)
-        root = etree.fromstring(file.read_bytes().lstrip(), parser)
-    except etree.XMLSyntaxError as error:
-        raise PlanformError(f"{file}:{error.lineno or 1}: not valid XML: {error.msg}") from None
+    root = read_xml(file)
     for element in root.iter():
         if element.tag is etree.Entity:
             raise PlanformError(f"{file}:{element.sourceline}: XML entities are not expanded; write the text itself")

@@ -7,16 +7,21 @@ from contextlib import nullcontext
 from planform.detection.cluster import ray_workers
 from planform.detection.detector import Detector
 from planform.detection.journal import Journal
-from planform.detection.work import Search
+from planform.detection.search import Search
 from planform.detections import Detections
 from planform.errors import PlanformError
+from planform.imagery.sources import Acquisition
 from planform.progress import Progress
 
 log = logging.getLogger(__name__)
 
 
 def detect_batch(
-    detector: Detector, sources: Sequence[str], search: Search, journal: Journal | None = None, ray: str | None = None
+    detector: Detector,
+    sources: Sequence[str | Acquisition],
+    search: Search,
+    journal: Journal | None = None,
+    ray: str | None = None,
 ) -> tuple[list[Detections], int]:
     """The results in the order of their sources, and how many sources failed. Each failure is logged."""
     done = {source: result for source in sources if journal and (result := journal.recall(source)) is not None}

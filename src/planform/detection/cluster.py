@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from planform.detection.detector import Detector
-from planform.detection.work import Plan, Search, Searched
+from planform.detection.search import Search
+from planform.detection.work import Plan, Searched
 from planform.errors import PlanformError, first_line, require_extra
-from planform.imagery.scene import Picture, Scene, Window
-from planform.imagery.sources import Source, is_url, public_name
+from planform.imagery.scene import Scene, Window
+from planform.imagery.sources import Acquisition, Source, local_names, public_name
 from planform.machine import silence_telemetry, usable_cores
 from planform.model_file import Model
 
@@ -27,7 +28,7 @@ _detectors: dict[tuple[str, str], Detector] = {}  # In each worker.
 def _plan(detector: Detector, source: Source, search: Search, slots: int) -> Plan:
     def tiles_a_job(scene: Scene, tiles: int) -> int:
         """A picture is already decoded, here; a raster is shared out in jobs worth opening it for."""
-        return tiles if isinstance(scene, Picture) else min(max(tiles // (2 * slots), 1), _MOST_TILES_A_JOB)
+        return tiles if scene.is_decoded else min(max(tiles // (2 * slots), 1), _MOST_TILES_A_JOB)
 
     plan = detector.plan(source, search, tiles_a_job)
     if plan.scene:
@@ -36,7 +37,7 @@ def _plan(detector: Detector, source: Source, search: Search, slots: int) -> Pla
 
 
 def _find(detector: Detector, source: Source, search: Search, tiles: list[Window]) -> Searched:
-    with search.open(source) as scene:
+    with detector.open(source, search) as scene:
         return detector.find(scene, tiles, search)
 
 
@@ -68,8 +69,8 @@ class RayWorkers:
 
     def _call(self, work: Callable[..., Any], source: Source, *arguments: Any) -> Any:
         name = public_name(source)
-        if isinstance(source, str | Path) and not is_url(str(source)):
-            source = str(Path(source).absolute())  # Workers have another current folder.
+        if files := tuple(str(Path(file).absolute()) for file in local_names(source)):  # Workers run elsewhere.
+            source = replace(source, files=files) if isinstance(source, Acquisition) else files[0]
         try:
             outcome = self._ray.get(self._task.remote(self._model, self._device, work, source, *arguments))
         except self._ray.exceptions.RayError as error:

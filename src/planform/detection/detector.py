@@ -1,37 +1,35 @@
 """From imagery to `Detections`."""
 
-import logging
-import operator
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import nullcontext
+from datetime import date
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from planform.aircraft.kinds import HELICOPTER, means_plane
-from planform.aircraft.types import read_types
-from planform.arrays import Flags, Ints
 from planform.chances import logit, sigmoid
-from planform.detection.work import Plan, Search, Searched, Threads, Workers
+from planform.deliveries.api import acquisitions
+from planform.deliveries.listing import is_delivery
+from planform.detection import limits
+from planform.detection.search import Bands, Search, checked_search
+from planform.detection.work import Plan, Searched, Threads, Workers
 from planform.detections import Detections
 from planform.errors import PlanformError, require_extra
 from planform.families import family_of
 from planform.files import StrPath
 from planform.finders.finder import Finder, Found
-from planform.geometry.boxes import to_corners, transform_points
-from planform.imagery.area import AreaLike, read_area, without_gaps
-from planform.imagery.scene import Reading, Scene, Window
+from planform.geometry.boxes import from_corners, to_corners, transform_points
+from planform.imagery.area import AreaLike
+from planform.imagery.scene import Scene, Window
 from planform.imagery.sources import Source, SourceLike, as_source
 from planform.machine import usable_cores
 from planform.model_file import BUNDLED_NAMES, Model, load_model
 from planform.namers.namer import Namer
 from planform.runtimes.runtime import Runtime
-
-log = logging.getLogger(__name__)
 
 DEFAULT_SCORE = 0.5
 DOUBTFUL_SHARE = 0.2  # Of the least score: candidates above that are worth a person's look.
@@ -39,12 +37,6 @@ DOUBTFUL_SHARE = 0.2  # Of the least score: candidates above that are worth a pe
 _LEAST_SCORE = 1e-3
 _MOST_THREADS = 16
 _MOST_BYTES_AHEAD = 400 * 2**20  # Of the scenes that are open at once, unless one alone is more.
-_SMALLEST_M = 4  # From a microlight
-_LARGEST_M = 125  # to the widest wing that has flown, with room for error.
-_SMALLEST_PX = 18
-_COARSE_GSD = 2.0  # An airliner is that small here.
-
-Bands = int | Sequence[int] | Ints
 
 
 class _Engine(NamedTuple):
@@ -119,64 +111,58 @@ class Detector:
         gsd: float | None = None,
         aoi: AreaLike | None = None,
         types: StrPath | None = None,
+        acquired: str | date | None = None,
+        mask: StrPath | None = None,
     ) -> Detections:
         """Find the aircraft in one scene.
 
         Args:
-            source: A path, a URL, a Pillow image, or an array of uint8 RGB with the shape (height, width, 3).
+            source: A path, a URL, a folder or zip of one acquisition, a Pillow image, or an array of uint8 RGB with
+                the shape (height, width, 3).
             min_score: The least score that counts as found.
             bands: The red, green and blue bands, or one grey band, counted from 1.
-            gsd: Metres a pixel, for a picture with no georeference.
+            gsd: Metres a pixel, whatever the file says.
             aoi: Search only here: a vector file, or west, south, east and north.
             types: A CSV of the types to choose from, in place of the bundled table.
+            acquired: When it was taken, whatever the file says: a datetime, a date or ISO 8601. No zone means UTC.
+            mask: A raster or vector file that marks cloud, in place of the delivery's own; or "none".
         """
-        [found] = self.detect_all([source], min_score=min_score, bands=bands, gsd=gsd, aoi=aoi, types=types)
+        search = checked_search(self.manifest, min_score, bands, gsd, aoi, types, acquired, mask)
+        sources = list(_each_acquisition([source]))
+        if len(sources) > 1:
+            raise PlanformError(f"{source!s}: holds {len(sources)} acquisitions or pictures; detect_all gives each")
+        [found] = self._results(sources, search)
         return found
 
     def detect_all(
         self,
-        sources: Iterable[SourceLike],
+        sources: Iterable[SourceLike] | StrPath,
         *,
         min_score: float = DEFAULT_SCORE,
         bands: Bands | None = None,
         gsd: float | None = None,
         aoi: AreaLike | None = None,
         types: StrPath | None = None,
+        acquired: str | date | None = None,
+        mask: StrPath | None = None,
     ) -> Iterator[Detections]:
-        """As `detect` for each source in order, but faster, since reading overlaps with the networks."""
-        if (
-            isinstance(sources, str | os.PathLike)
-            or not isinstance(sources, Iterable)
-            or getattr(sources, "ndim", 0) == 3
-        ):
+        """As `detect` for each source in order, but faster, since reading overlaps with the networks.
+
+        A folder or a zip gives a result for each acquisition in it. To have files grouped, pass them through
+        `planform.acquisitions`.
+        """
+        if isinstance(sources, str | os.PathLike) and is_delivery(os.fsdecode(sources)):
+            sources = [sources]
+        if isinstance(sources, str) or not isinstance(sources, Iterable) or getattr(sources, "ndim", 0) == 3:
             raise PlanformError("detect_all takes several sources, such as a list of paths; for one, use detect")
-        for result in self.stream(map(as_source, sources), self.search(min_score, bands, gsd, aoi, types)):
+        search = checked_search(self.manifest, min_score, bands, gsd, aoi, types, acquired, mask)
+        yield from self._results(_each_acquisition(sources), search)
+
+    def _results(self, sources: Iterable[Source], search: Search) -> Iterator[Detections]:
+        for result in self.stream(sources, search):
             if isinstance(result, PlanformError):
                 raise result
             yield result
-
-    def search(
-        self,
-        min_score: float = DEFAULT_SCORE,
-        bands: Bands | None = None,
-        gsd: float | None = None,
-        aoi: AreaLike | None = None,
-        types: StrPath | None = None,
-    ) -> Search:
-        """The options of `detect`, checked and read."""
-        try:
-            min_score = float(min_score)
-            gsd = None if gsd is None else float(gsd)
-            numbers = () if bands is None else tuple(map(operator.index, np.ravel(bands)))
-        except (TypeError, ValueError):
-            raise PlanformError("min_score and gsd must be numbers, and bands whole numbers") from None
-        if not 0 <= min_score <= 1:
-            raise PlanformError(f"the least score must be from 0 to 1, not {min_score}")
-        if types is not None and not (self.manifest.namer and self.manifest.working_gsd):
-            raise PlanformError(f"{types}: is of no use to this model, which names no types")
-        reading = Reading(numbers or None, gsd, self.manifest.working_gsd)
-        area = None if aoi is None else read_area(aoi)
-        return Search(min_score, reading, area, None if types is None else read_types(types))
 
     def stream(
         self,
@@ -197,18 +183,23 @@ class Detector:
                 yield error
             on_progress(done + 1)
 
+    def open(self, source: Source, search: Search) -> Scene:
+        """A source as this model's finder should see it."""
+        return search.open(source, enlarge=self._family.enlarges)
+
     def plan(
         self, source: Source, search: Search, tiles_a_job: Callable[[Scene, int], int] = lambda scene, tiles: 1
     ) -> Plan:
         """Open a scene and share its tiles out into jobs. If it is one job, do that."""
-        scene = search.open(source)
+        scene = self.open(source, search)
+        info = search.described(source, scene.info)
         tiles = self._engine.finder.tiles(scene)
         size = tiles_a_job(scene, len(tiles))
         if len(tiles) > size:
             jobs = [tiles[start : start + size] for start in range(0, len(tiles), size)]
-            return Plan(source, scene.info, scene.to_source, jobs, [], scene)
+            return Plan(source, info, scene.to_source, jobs, [], scene)
         with scene:
-            return Plan(source, scene.info, scene.to_source, [], [self.find(scene, tiles, search)], None)
+            return Plan(source, info, scene.to_source, [], [self.find(scene, tiles, search)], None)
 
     def find(self, scene: Scene, tiles: list[Window], search: Search) -> Searched:
         """One job: find the aircraft in some tiles, and have the namer look at them."""
@@ -222,23 +213,26 @@ class Detector:
             if namer and len(found.boxes):
                 found = namer.look(scene, found)
             parts.append(found.keep(found.logits >= least_logit))
-        return Searched(Found.joined(parts), scene.take_gaps())
+        return Searched(Found.joined(parts), scene.take_unseen())
 
     def _finish(self, plan: Plan, search: Search) -> Detections:
         _, finder, namer, _ = self._engine
         slope, bias = self.manifest.calibration
         found = Found.joined([part.found for part in plan.done]).after_nms(finder.nms_iou)
-        detections = Detections(
-            without_gaps(plan.info, [gaps for part in plan.done for gaps in part.gaps]),
-            transform_points(to_corners(found.boxes), plan.to_source),
-            sigmoid(slope * found.logits + bias),
-            np.array(self.manifest.classes)[found.class_ids],
-            np.array(self.manifest.knows, np.uint8)[found.class_ids],
-            plan.source,
-        )
+        corners = transform_points(to_corners(found.boxes), plan.to_source)
+        scores = sigmoid(slope * found.logits + bias)
+        unseen = [part.unseen for part in plan.done]
+        info = limits.with_unseen_ground(plan.info, unseen, from_corners(corners[scores >= DEFAULT_SCORE]))
+        if working_gsd := self.manifest.working_gsd:
+            info = limits.with_smallest(info, self._family.smallest_px, working_gsd)
+
+        labels = np.array(self.manifest.classes)[found.class_ids]
+        knows = np.array(self.manifest.knows, np.uint8)[found.class_ids]
+        detections = Detections(info, corners, scores, labels, knows, plan.source)
         if namer:
             detections = namer.describe(detections, found.chances, search.types)
-        return _of_possible_size(detections) if self.manifest.working_gsd else detections
+        detections = limits.outside_the_mask(detections, plan.info)
+        return limits.of_possible_size(detections) if working_gsd else detections
 
 
 def _planned_ahead(sources: Iterable[Source], search: Search, workers: Workers) -> Iterator[Future[Plan]]:
@@ -267,18 +261,9 @@ def _search_tiles(plan: Plan, search: Search, workers: Workers) -> Iterator[floa
             wait([job for job in jobs if not job.cancel()])
 
 
-def _of_possible_size(detections: Detections) -> Detections:
-    """Where the scale is known, without what is too small or too large to be the aircraft that it is called."""
-    gsd = detections.scene.gsd
-    if not gsd:
-        return detections
-    if gsd > _COARSE_GSD:
-        smallest = f"aircraft under {gsd * _SMALLEST_PX:.0f} m will be missed"
-        log.warning(f"{detections.source}: at {gsd:.3g} m a pixel it is too coarse: {smallest}")
-    size = detections.extent_m.max(1)
-    is_aircraft = np.array([means_plane(label) or label == HELICOPTER for label in detections.labels.tolist()], bool)
-    possible: Flags = (size > _SMALLEST_M) & (size < _LARGEST_M)
-    return detections[np.flatnonzero(possible | ~is_aircraft)]
+def _each_acquisition(sources: Iterable[SourceLike]) -> Iterator[Source]:
+    for source in map(as_source, sources):
+        yield from acquisitions(source) if isinstance(source, str) and is_delivery(source) else [source]
 
 
 _bundled_detector = cache(Detector)
@@ -294,10 +279,14 @@ def detect(
     gsd: float | None = None,
     aoi: AreaLike | None = None,
     types: StrPath | None = None,
+    acquired: str | date | None = None,
+    mask: StrPath | None = None,
 ) -> Detections:
     """Find the aircraft in one scene. A bundled model stays loaded for the next call.
 
     `model` and `device` are as for `Detector`, and the other arguments as for `Detector.detect`.
     """
     detector = _bundled_detector(str(model), device) if model in BUNDLED_NAMES else Detector(model, device)
-    return detector.detect(source, min_score=min_score, bands=bands, gsd=gsd, aoi=aoi, types=types)
+    return detector.detect(
+        source, min_score=min_score, bands=bands, gsd=gsd, aoi=aoi, types=types, acquired=acquired, mask=mask
+    )

@@ -3,25 +3,26 @@
 import hashlib
 import json
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from planform.detection.detector import Detector
-from planform.detection.work import Search
+from planform.detection.search import Search
 from planform.detections import Detections
 from planform.files import writing
-from planform.imagery.sources import files_read, is_url
+from planform.imagery.sources import Acquisition, files_read, local_names
 from planform.outputs.table import describe_scenes, scenes_from
 from planform.version import VERSION
 
 _LONGEST_NAME = 200
 
 
-def _file_states(source: str) -> list[Any]:
+def _file_states(source: str | Acquisition, masks: tuple[Path, ...]) -> list[Any]:
     """The change time moves even when a tool puts the modification time back."""
-    statuses = [(str(file), file.stat()) for file in files_read([source])]
+    statuses = [(str(file), file.stat()) for file in files_read([source, *masks])]
     return [(name, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino) for name, status in statuses]
 
 
@@ -32,7 +33,7 @@ def _to_record(found: Detections) -> dict[str, Any]:
     return record | describe_scenes([found.scene])
 
 
-def _from_record(record: dict[str, Any], source: str) -> Detections:
+def _from_record(record: dict[str, Any], source: str | Acquisition) -> Detections:
     [scene] = scenes_from(record)
     return Detections(
         scene,
@@ -52,26 +53,27 @@ class Journal:
         self._path = output.with_name(f".{output.name[:_LONGEST_NAME]}.progress")
         area = search.area and search.area.shape.wkb_hex
         types = search.types and [column.tolist() for column in vars(search.types).values()]
-        self._recipe = repr(
-            (VERSION, detector.model.digest, detector.device, search.min_score, search.reading, area, types)
-        )
-        self._keys: dict[str, str] = {}
+        options = search.min_score, search.reading, area, types, search.acquired, search.masks
+        self._recipe = repr((VERSION, detector.model.digest, detector.device, options))
+        self._masks = search.masks or ()
+        self._keys: dict[str | Acquisition, str] = {}
         self._records: dict[str, Any] = {}
         for line in self._path.read_bytes().splitlines() if self._path.exists() else []:
             with suppress(TypeError, ValueError):  # A kill can cut the last line short.
                 self._records.update(json.loads(line))
 
-    def recall(self, source: str) -> Detections | None:
+    def recall(self, source: str | Acquisition) -> Detections | None:
         """Nothing shows that what is behind a URL is unchanged, so it is always searched again."""
-        if is_url(source):
+        if not local_names(source):
             return None
         with suppress(OSError, KeyError, TypeError, ValueError):  # The search will say what is wrong.
-            key = hashlib.sha256(ascii((self._recipe, source, _file_states(source))).encode()).hexdigest()
+            named = source if isinstance(source, str) else asdict(source)
+            key = hashlib.sha256(ascii((self._recipe, named, _file_states(source, self._masks))).encode()).hexdigest()
             self._keys[source] = key
             return _from_record(self._records[key], source)
         return None
 
-    def record(self, source: str, found: Detections) -> None:
+    def record(self, source: str | Acquisition, found: Detections) -> None:
         """Keep the result of a scene that `recall` was asked for."""
         if source in self._keys:
             with writing(self._path):

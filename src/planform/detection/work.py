@@ -2,37 +2,21 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from planform.aircraft.types import TypeTable
 from planform.arrays import Floats
+from planform.detection.search import Search
 from planform.finders.finder import Found
-from planform.imagery.area import Area, restricted
-from planform.imagery.opening import bytes_when_open, open_scene
-from planform.imagery.scene import Reading, Scene, SceneInfo, Window
+from planform.imagery.opening import bytes_when_open
+from planform.imagery.scene import Scene, SceneInfo, Unseen, Window
 from planform.imagery.sources import Source
-
-
-@dataclass(frozen=True)
-class Search:
-    """Everything besides the model and the file that decides a result."""
-
-    min_score: float
-    reading: Reading
-    area: Area | None = None
-    types: TypeTable | None = None
-
-    def open(self, source: Source) -> Scene:
-        """As much of a source as is to be searched."""
-        return restricted(open_scene(source, self.reading), self.area)
 
 
 class Searched(NamedTuple):
     """What some tiles held."""
 
     found: Found
-    gaps: list[Floats]  # Rectangles with no data.
+    unseen: Unseen
 
 
 class Plan(NamedTuple):

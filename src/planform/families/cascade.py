@@ -34,6 +34,8 @@ FAMILY = Family(
     finder=Cascade,
     namer=OverheadNamer,
     one_core_each=True,
+    enlarges=True,
+    smallest_px=8,
     models={"overhead": {"side": 256, "batch": 32, "steps": 16_000, "learning_rate": 4e-3, "copies": 1}},
     presets={
         "release": _ALL_AUGMENTATION | {"batch": 256, "steps": 30_000},

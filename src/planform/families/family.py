@@ -32,6 +32,8 @@ class Family:
     finder: Callable[[Runtime, Manifest], Finder]
     namer: Callable[[Runtime, Manifest], Namer] | None = None  # For those of its models that have one.
     one_core_each: bool = False  # Its networks are too small to share out, so each core takes tiles of its own.
+    enlarges: bool = False  # It finds more in coarse imagery if that is enlarged first.
+    smallest_px: float = 18  # The smallest aircraft that it mostly finds, in the imagery's own pixels.
 
     # Training.
     models: Mapping[str, Options]  # Each name that `--model` takes, with its defaults.

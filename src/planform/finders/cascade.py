@@ -1,5 +1,6 @@
 """Propose, then inspect: a tiny scout looks everywhere, and an inspector looks closely at what it finds."""
 
+import math
 from collections.abc import Sequence
 
 import cv2
@@ -24,6 +25,18 @@ SCOUT_MULTIPLE = 32
 _SCOUT_THRESHOLD = 0.25
 _SMALLEST_AT_QUARTER_SIZE = 120  # Smaller boxes are left to the full-size pass.
 _CANDIDATE_NMS_IOU = 0.6
+
+# Further looks, at other scales.
+_FAINT_THRESHOLD = 0.12  # A small peak above this hints at aircraft too small for the first pass.
+_SMALL = 20
+_SMALL_IS_IMPOSSIBLE_GSD = 0.4
+_CLOSE_SIDE = 128  # The squares that are then seen at twice the size,
+_CLOSE_MARGIN = 16  # with this much round them.
+_MOST_CLOSE_SQUARES = 48  # Of a tile.
+_HUGE = 500  # Larger aircraft need a look from afar, which is taken where the scale is not known.
+_AFAR_LEVEL = 3
+_MOST_PIXELS_FROM_AFAR = 160_000_000  # More than any camera's frame.
+_ENOUGH_ORDINARY = 3  # So many sure aircraft of under a quarter of that size show that there is no huge one.
 
 # The inspector.
 CHIP = 98
@@ -116,6 +129,15 @@ def _belonging_to(tile: Window, candidates: Found) -> Found:
     return candidates.keep(((centres > tile[:2] - reach) & (centres < tile[2:] + reach)).all(1))
 
 
+def _may_have_small_aircraft(scene: Scene) -> bool:
+    """Not if it is too sharp for any to be small, nor if it has been enlarged already."""
+    return (scene.working_gsd or math.inf) > _SMALL_IS_IMPOSSIBLE_GSD and scene.to_source[0, 0] >= 1
+
+
+def _shows_ordinary_aircraft(found: Found) -> bool:
+    return bool(((found.logits > 0) & (sizes(found.boxes) < _HUGE / 4)).sum() >= _ENOUGH_ORDINARY)
+
+
 class Cascade:
     """The finder of `overhead`."""
 
@@ -126,20 +148,34 @@ class Cascade:
         self._upright = np.array(manifest.knows) == Knows.UPRIGHT
 
     def tiles(self, scene: Scene) -> list[Window]:
-        """Windows that cover the scene without overlap."""
-        return even_tiles(scene, _longest_tile(scene))
+        """Windows that cover the scene without overlap; and the whole of it, if one aircraft might fill that."""
+        tiles = even_tiles(scene, _longest_tile(scene))
+        could_be_a_frame = not scene.info.gsd and scene.bounds.width * scene.bounds.height <= _MOST_PIXELS_FROM_AFAR
+        return [*tiles, scene.bounds] if could_be_a_frame and _longest_tile(scene) == _TILE else tiles
 
     def find(self, scene: Scene, tile: Window, least_logit: float) -> Found:
         """All that is centred in the tile, and some just outside it."""
+        longest = max(tile.width, tile.height)
+        if longest > _IN_ONE_PIECE:
+            reduced = scene.overview(math.ceil(longest / 2**_AFAR_LEVEL))
+            found = self._from_afar(Pyramid(reduced), longest / max(reduced.shape[:2])).moved(tile.origin)
+            return found.keep(found.logits >= least_logit)
+
         view = tile.grown(_MARGIN).within(scene.bounds)
         pixels = scene.read(view)
         if is_blank(pixels):
             return Found()
         pyramid = Pyramid(pad_to(pixels, *_view_size(scene)))
-        candidates = _belonging_to(tile, self._propose(pyramid).moved(view.origin))
+        candidates = self._propose(pyramid, _may_have_small_aircraft(scene))
+        found = self._inspected(scene, view, pyramid, _belonging_to(tile, candidates.moved(view.origin)))
+        if not scene.info.gsd and view == scene.bounds and longest > _HUGE and not _shows_ordinary_aircraft(found):
+            huge = self._from_afar(Pyramid(pyramid.level(2)), 4)
+            found = Found.joined([found, huge.moved(view.origin)])
+        return found.keep(found.logits >= least_logit)
+
+    def _inspected(self, scene: Scene, view: Window, pyramid: Pyramid, candidates: Found) -> Found:
         if not len(candidates.boxes):
             return Found()
-
         # A candidate that the view cuts short gets a window of its own.
         pyramids = [pyramid] * len(candidates.boxes)
         origins = np.tile(view.origin, (len(pyramids), 1))
@@ -149,20 +185,52 @@ class Cascade:
                 pyramids[index] = Pyramid(scene.read(needed))
                 origins[index] = needed.origin
 
-        found = self._judge(pyramids, candidates.moved(-origins)).moved(origins)
-        return found.keep(found.logits >= least_logit)
+        return self._judge(pyramids, candidates.moved(-origins)).moved(origins)
 
-    def _scout(self, pixels: Pixels) -> Found:
+    def _scout(self, pixels: Pixels, threshold: float = _SCOUT_THRESHOLD) -> Found:
         [[cells]] = self._runtime.run("scout", pad_to_multiple(pixels, SCOUT_MULTIPLE)[None])
-        return peaks(cells, _SCOUT_THRESHOLD)
+        return peaks(cells, threshold)
 
-    def _propose(self, pyramid: Pyramid) -> Found:
-        passes = [self._scout(pyramid.level(0))]
+    def _propose(self, pyramid: Pyramid, may_be_small: bool) -> Found:
+        first = self._scout(pyramid.level(0), _FAINT_THRESHOLD)
+        passes = [first.keep(first.logits > logit(_SCOUT_THRESHOLD))]
+        if may_be_small:
+            passes.append(self._closer(pyramid.level(0), first.keep(sizes(first.boxes) < _SMALL)))
         if max(pyramid.level(0).shape) > 1.5 * _SMALLEST_AT_QUARTER_SIZE:
-            large = self._scout(pyramid.level(2))
-            large.boxes[:, :4] *= 4
+            large = self._scout(pyramid.level(2)).scaled(4)
             passes.append(large.keep(sizes(large.boxes) > _SMALLEST_AT_QUARTER_SIZE))
+        return self._best_of(passes)
+
+    def _best_of(self, passes: list[Found]) -> Found:
         return _squared(Found.joined(passes), self._upright.all()).after_nms(_CANDIDATE_NMS_IOU)
+
+    def _closer(self, pixels: Pixels, hints: Found) -> Found:
+        """Small candidates in the squares that hold hints, seen at twice the size."""
+        best_first = hints.boxes[np.argsort(-hints.logits), :2]
+        squares = dict.fromkeys(map(tuple, (best_first // _CLOSE_SIDE).astype(int).tolist()))
+        whole = Window(0, 0, pixels.shape[1], pixels.shape[0])
+        side = 2 * (_CLOSE_SIDE + 2 * _CLOSE_MARGIN)
+        parts = []
+        for column, row in list(squares)[:_MOST_CLOSE_SQUARES]:
+            square = Window(*(_CLOSE_SIDE * edge for edge in (column, row, column + 1, row + 1)))
+            view = square.grown(_CLOSE_MARGIN).within(whole)
+            enlarged = cv2.resize(pixels[view.slices], None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
+            found = self._scout(pad_to(enlarged, side, side)).scaled(0.5).moved(view.origin)
+            parts.append(found.keep(sizes(found.boxes) < _SMALL))
+        return Found.joined(parts)
+
+    def _from_afar(self, reduced: Pyramid, factor: float) -> Found:
+        """The huge aircraft in a picture that has been reduced by a factor, in its pixels before that."""
+        passes = [self._scout(reduced.level(2)).scaled(4)]
+        if factor > 4:  # The tiles' own passes at quarter size do not see across their seams.
+            passes.append(self._scout(reduced.level(0)))
+        if max(reduced.level(2).shape) > _HUGE / 2:
+            passes.append(self._scout(reduced.level(4)).scaled(16))
+        candidates = self._best_of(passes)
+        candidates = candidates.keep(sizes(candidates.boxes) * factor > _HUGE * 0.8)
+        if not len(candidates.boxes):
+            return Found()
+        return self._judge([reduced] * len(candidates.boxes), candidates).scaled(factor)
 
     def _judge(self, pyramids: list[Pyramid], candidates: Found) -> Found:
         """The first look aims the others. They measure, one of them in a mirror so that their errors differ."""

@@ -36,6 +36,10 @@ class Found(NamedTuple):
         boxes[:, :2] += offsets
         return self._replace(boxes=boxes)
 
+    def scaled(self, factor: float) -> "Found":
+        """As they are in a picture so many times the size."""
+        return self._replace(boxes=self.boxes * [factor, factor, factor, factor, 1])
+
     @staticmethod
     def joined(parts: Sequence["Found"]) -> "Found":
         """All the rows of all the parts."""
@@ -55,7 +59,7 @@ class Finder(Protocol):
     nms_iou: float  # The IoU above which two boxes are one aircraft.
 
     def tiles(self, scene: Scene) -> list[Window]:
-        """Windows that cover the scene without overlap."""
+        """Windows that cover the scene, each of which is a piece of work."""
 
     def find(self, scene: Scene, tile: Window, least_logit: float) -> Found:
         """All that is centred in the tile, and perhaps some just outside it."""

@@ -51,11 +51,21 @@ def read_area(given: AreaLike) -> Area:
     return Area(shapely.box(west, south, east, north), from_file=False)
 
 
+def shape_of(polygons: list[list[Ring]]) -> Any:
+    """The inverse of `rings_of`."""
+    return shapely.make_valid(shapely.MultiPolygon([(outer, holes) for outer, *holes in polygons]))
+
+
 def seen_shape(info: SceneInfo) -> Any:
     """The part of a scene that was searched, in its pixels."""
     if info.seen is None:
         return shapely.box(0, 0, info.width, info.height)
-    return shapely.MultiPolygon([(outer, holes) for outer, *holes in info.seen])
+    return shape_of(info.seen)
+
+
+def searched_shape(info: SceneInfo) -> Any:
+    """What was seen, and what cloud hid."""
+    return seen_shape(info) | shape_of(info.cloud).buffer(1) if info.cloud else seen_shape(info)
 
 
 def rings_of(shape: Any) -> list[list[Ring]]:
@@ -74,10 +84,18 @@ def without_gaps(info: SceneInfo, gaps: list[Floats]) -> SceneInfo:
     return replace(info, seen=rings_of((seen_shape(info) - blank).simplify(step)))
 
 
+def under_cloud(info: SceneInfo, cloud: Any) -> SceneInfo:
+    """A scene's description, with a shape moved from what was seen to what cloud hid."""
+    seen = seen_shape(info)
+    if not (hidden := rings_of(cloud & seen)):
+        return replace(info, cloud=None)
+    return replace(info, seen=rings_of(seen - cloud), cloud=hidden)
+
+
 def restricted(scene: Scene, area: Area | None) -> Scene:
     """The scene, or only the part of it that an area covers."""
     if area is None:
-        return scene
+        return scene if scene.info.seen is None else Restricted(scene, seen_shape(scene.info))
     info, shape = scene.info, area.shape
     if info.georeference:
         if shape.bounds[1] < -90 or shape.bounds[3] > 90:  # Not degrees, so the scene's own map units.
@@ -91,7 +109,7 @@ def restricted(scene: Scene, area: Area | None) -> Scene:
         raise PlanformError(f"{info.source}: has no georeference, so an area from a file cannot be placed on it")
     if not shape.intersects(shapely.box(0, 0, info.width, info.height)):
         log.warning(f"{info.source}: lies outside the area of interest")
-    return Restricted(scene, shape)
+    return Restricted(scene, shape & seen_shape(info))
 
 
 class Restricted(SceneView):

@@ -6,20 +6,20 @@ from concurrent.futures import Future
 
 import numpy as np
 
-from planform.arrays import Pixels
+from planform.arrays import Array
 from planform.imagery.scene import Window
 
 
 class Blocks:
-    """Decodes a raster a block at a time, and keeps the latest blocks within a budget of bytes."""
+    """Decodes a raster a block at a time, and keeps the latest blocks within a budget of pixels."""
 
-    def __init__(self, bounds: Window, shape: tuple[int, int], budget: int, decode: Callable[[Window], Pixels]) -> None:
+    def __init__(self, bounds: Window, shape: tuple[int, int], budget: int, decode: Callable[[Window], Array]) -> None:
         self._bounds, self._shape, self._decode = bounds, shape, decode
-        self._most = max(budget // (3 * shape[0] * shape[1]), 4)
+        self._most = max(budget // (shape[0] * shape[1]), 4)
         self._lock = threading.Lock()
-        self._recent: dict[Window, Future[Pixels]] = {}
+        self._recent: dict[Window, Future[Array]] = {}
 
-    def _fetch(self, block: Window) -> Future[Pixels]:
+    def _fetch(self, block: Window) -> Future[Array]:
         """Decodes the block, unless it is at hand or another thread is already at it."""
         with self._lock:
             known = self._recent.pop(block, None)
@@ -34,15 +34,17 @@ class Blocks:
                 raise
         return future
 
-    def read(self, window: Window) -> Pixels:
+    def read(self, window: Window) -> Array:
         """A window, put together from its blocks."""
         width, height = self._shape
         right, bottom = window.right + -window.right % width, window.bottom + -window.bottom % height
         aligned = Window(window.left // width * width, window.top // height * height, right, bottom).within(
             self._bounds
         )
-        pixels = np.empty((window.height, window.width, 3), np.uint8)
-        for block, future in [(block, self._fetch(block)) for block in aligned.tiles(width, height)]:
+        blocks = [(block, self._fetch(block)) for block in aligned.tiles(width, height)]
+        example = blocks[0][1].result() if blocks else np.zeros((0, 0, 3), np.uint8)
+        pixels = np.empty((window.height, window.width, example.shape[2]), example.dtype)
+        for block, future in blocks:
             shared = block.within(window)
             pixels[shared.relative_to(window).slices] = future.result()[shared.relative_to(block).slices]
         return pixels

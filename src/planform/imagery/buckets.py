@@ -2,7 +2,8 @@
 
 from planform.errors import PlanformError
 from planform.imagery.gdal_files import MACHINE_ROLE
-from planform.imagery.raster import open_raster
+from planform.imagery.raster import scene_of
+from planform.imagery.raster_file import RasterFile
 from planform.imagery.scene import Reading, Scene
 
 _UNSIGNED = {"AWS_NO_SIGN_REQUEST": "YES", "GS_NO_SIGN_REQUEST": "YES", "AZURE_NO_SIGN_REQUEST": "YES"}
@@ -11,11 +12,11 @@ _UNSIGNED = {"AWS_NO_SIGN_REQUEST": "YES", "GS_NO_SIGN_REQUEST": "YES", "AZURE_N
 def open_object(url: str, reading: Reading) -> Scene:
     """Open a raster in a bucket."""
     try:
-        return open_raster(url, reading)
+        return scene_of(RasterFile(url, reading.bands), reading)
     except PlanformError as error:
         signed_error = error
     try:
-        return open_raster(url, reading, _UNSIGNED)
+        return scene_of(RasterFile(url, reading.bands, options=_UNSIGNED), reading)
     except PlanformError as error:
         if str(error) == str(signed_error):
             raise

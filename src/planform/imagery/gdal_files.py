@@ -8,13 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import rasterio
 from rasterio.session import DummySession
 
 from planform.errors import PlanformError, first_line
 from planform.files import as_text, read_text
+from planform.imagery.indexes import members_of
 from planform.imagery.sources import is_url, public_name
-from planform.imagery.vrt import vrt_sources
 
 MACHINE_ROLE = "PLANFORM_MACHINE_ROLE"  # The variable that lets GDAL ask a cloud machine for its own credentials.
 RETRIES = 2
@@ -22,6 +23,8 @@ TIMEOUT_SECONDS = 10
 
 # Formats that hold pixels. Those that describe a web service or a catalogue are left out.
 _DRIVERS = ["GTiff", "JP2OpenJPEG", "NITF", "VRT", "PNG", "JPEG", "WEBP", "BMP", "GIF", "HFA", "ENVI", "EHdr", "GPKG"]
+_DRIVERS += ["MBTiles", "TIL", "DIMAP"]
+_DRIVERS_WITH_PAGES = ("GTiff", "NITF", "GPKG")
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 _ALWAYS = {"GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE", "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO"}
@@ -95,7 +98,7 @@ def gdal_reason(error: BaseException, source: str) -> str:
 
 
 def open_dataset(source: str) -> Any:
-    """Call within `environment`, and for a local file after `files_behind`."""
+    """Call within `environment`, and for a local file only after `open_checked`."""
     try:
         return rasterio.io.DatasetReader(_gdal_name(source), driver=_DRIVERS)
     except (rasterio.errors.RasterioError, UnicodeError) as error:
@@ -122,22 +125,68 @@ def with_sidecars(dataset: Any, path: Path) -> Any:
     return open_dataset(str(path))
 
 
-def files_behind(path: Path) -> list[Path]:
-    """This file and all that it draws pixels from, each checked to be a local raster."""
-    checked: dict[Path, None] = {}
-    waiting = [path]
-    while waiting:
-        if (file := waiting.pop()).resolve() in checked:
-            continue
-        checked[file.resolve()] = None
-        waiting += vrt_sources(file)
-        for companion in (Path(f"{file.resolve()}.{suffix}") for suffix in ("ovr", "OVR", "msk", "MSK")):
-            if companion.exists():
-                with companion.open("rb") as opened:
-                    if not opened.read(4).startswith(_TIFF_STARTS):
-                        raise PlanformError(f"{companion}: overviews and masks must be TIFF files")
-                waiting.append(companion)
-        with environment(str(file)), open_dataset(str(file)) as dataset:
-            if "OVERVIEW_FILE" in map(str.upper, dataset.tags(ns="OVERVIEWS")):
-                raise PlanformError(f"{file}: keeps its overviews elsewhere (OVERVIEW_FILE), which is not followed")
-    return list(checked)
+def pages_of(dataset: Any) -> list[str]:
+    """GDAL's names for a TIFF's pages, a NITF's images or a GeoPackage's rasters; none if there is only one."""
+    if dataset.driver not in _DRIVERS_WITH_PAGES:
+        return []
+    return [name for key, name in dataset.tags(ns="SUBDATASETS").items() if key.endswith("_NAME")]
+
+
+def page_of(dataset: Any, page: int, name: str) -> Any:
+    """One of those, counted from 1, in place of the dataset. Call within `environment`."""
+    pages = pages_of(dataset)
+    if page == 1 and dataset.count:
+        return dataset
+    with dataset:
+        if page > len(pages):
+            raise PlanformError(f"{name}: has no page {page}")
+        try:
+            return rasterio.io.DatasetReader(pages[page - 1], driver=[dataset.driver])
+        except rasterio.errors.RasterioError as error:
+            raise PlanformError(f"{name}: {first_line(error)}") from None
+
+
+def _files_drawn_on(file: Path) -> list[Path]:
+    companions = [Path(f"{file.resolve()}.{suffix}") for suffix in ("ovr", "OVR", "msk", "MSK")]
+    companions = [companion for companion in companions if companion.exists()]
+    for companion in companions:
+        with companion.open("rb") as opened:
+            if not opened.read(4).startswith(_TIFF_STARTS):
+                raise PlanformError(f"{companion}: overviews and masks must be TIFF files")
+    return members_of(file) + companions
+
+
+def _open_checked(file: Path, checked: set[Path]) -> Any:
+    """What a file draws on comes first, since GDAL opens some of that along with it."""
+    checked.add(file.resolve())
+    for other in _files_drawn_on(file):
+        if other.resolve() not in checked:
+            _open_checked(other, checked).close()
+    dataset = open_dataset(str(file))
+    if "OVERVIEW_FILE" in map(str.upper, dataset.tags(ns="OVERVIEWS")):
+        raise PlanformError(f"{file}: keeps its overviews elsewhere (OVERVIEW_FILE), which is not followed")
+    require_whole(dataset, file)
+    return dataset
+
+
+def open_checked(source: str) -> Any:
+    """Open a URL; or a file, if all that it draws pixels from is whole and local. Call within `environment`."""
+    if is_url(source):
+        return open_dataset(source)
+    try:
+        return _open_checked(Path(source), set())
+    except OSError as error:
+        raise PlanformError(f"{error.filename or source}: {first_line(error)}") from None
+    except RecursionError:
+        raise PlanformError(f"{source}: its indexes are nested too deeply") from None
+
+
+def require_whole(dataset: Any, file: Path) -> None:
+    """GDAL reads zeros past the end of a raw file. In the other formats it fails there by itself."""
+    if dataset.driver in ("ENVI", "EHdr"):
+        header = dataset.tags(ns="ENVI")
+        needed = dataset.width * dataset.height * dataset.count * np.dtype(dataset.dtypes[0]).itemsize
+        needed += int(header.get("header_offset") or 0)
+        packed = header.get("file_compression", "0") != "0" or "NBITS" in dataset.tags(1, ns="IMAGE_STRUCTURE")
+        if not packed and file.stat().st_size < needed:
+            raise PlanformError(f"{file}: is cut short: it has {file.stat().st_size:,} of {needed:,} bytes")

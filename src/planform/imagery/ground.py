@@ -1,6 +1,6 @@
 """Where pixels lie on the Earth. Lengths and headings are measured on the WGS 84 ellipsoid, never on the map grid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -99,6 +99,20 @@ class Georeference:
         """Metres east and north for one pixel across (row 0) and one down (row 1)."""
         here, *beside = self.to_lonlat(np.array([[x, y], [x + 10, y], [x, y + 10]]))
         return east_and_north(here, np.array(beside)) / 10
+
+    def gsd(self, x: float, y: float) -> float:
+        """The side, in metres, of a square as large as the pixel there."""
+        return abs(float(np.linalg.det(self.pixel_steps(x, y)))) ** 0.5  # type: ignore[no-any-return]
+
+    def starting_at(self, x: float, y: float) -> "Georeference":
+        """For the same grid, with its first pixel moved to this one."""
+        if self.transform:
+            a, b, c, d, e, f = self.transform
+            return replace(self, transform=[a, b, c + a * x + b * y, d, e, f + d * x + e * y])
+        if self.rpcs:
+            offsets = {"samp_off": self.rpcs["samp_off"] - x, "line_off": self.rpcs["line_off"] - y}
+            return replace(self, rpcs=self.rpcs | offsets)
+        return replace(self, gcps=[[row - y, column - x, *place] for row, column, *place in self.gcps or []])
 
     def measure(self, corners: Floats) -> GroundBoxes:
         """Places, sizes and headings on the ground, from [N, 4, 2] corners in pixels."""

@@ -1,7 +1,7 @@
 """GDAL's handles on one raster, of which each thread needs its own."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,11 @@ _BYTES_A_HANDLE = 32 * 2**20
 class Handles:
     """Without `can_reopen`, the raster can be decoded only from its top, so its handle is kept."""
 
-    def __init__(self, source: str, first: Any, options: Mapping[str, str] | None, can_reopen: bool) -> None:
+    def __init__(
+        self, source: str, page: int | None, first: Any, options: Mapping[str, str] | None, can_reopen: bool
+    ) -> None:
         self._source = source
+        self._page = page
         self._options = options
         self._idle = [(first, 0)]  # Each with the bytes that it has read.
         self._bytes_a_pixel = first.count * np.dtype(first.dtypes[0]).itemsize
@@ -33,6 +36,8 @@ class Handles:
                 dataset, bytes_read = self._idle.pop()
             except IndexError:
                 dataset, bytes_read = gdal_files.open_dataset(self._source), 0
+                if self._page:
+                    dataset = gdal_files.page_of(dataset, self._page, self._source)
             try:
                 yield dataset
             finally:
@@ -43,6 +48,7 @@ class Handles:
                     self._idle.append((dataset, bytes_read))
 
     def close(self) -> None:
-        """Close them all."""
-        while self._idle:
-            self._idle.pop()[0].close()
+        """Close those that are not in use."""
+        with suppress(IndexError):  # Another thread may take the last one.
+            while True:
+                self._idle.pop()[0].close()

@@ -1,7 +1,8 @@
 """What a raster says about itself: which bands are which, where it lies, and when it was taken."""
 
-import logging
 import re
+from functools import lru_cache
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -10,44 +11,45 @@ import pyproj
 from planform.errors import PlanformError
 from planform.imagery.gdal_files import crs_beside
 from planform.imagery.ground import LONLAT, Georeference, near_longitude
-
-log = logging.getLogger(__name__)
+from planform.vendors.times import has_clock, parse_time, time_in_name
 
 _COLOUR_NAMES = ({"red", "r"}, {"green", "g"}, {"blue", "b"})
-_TIME_TAGS = (
-    "ACQUISITIONDATETIME",
-    "ACQUISITIONTIME",
-    "ACQUISITIONDATE",
-    "ACQUIRED",
-    "NITFIDATIM",
-    "DATETIME",
-    "TIFFTAGDATETIME",
-)
-_TIME = re.compile(r"(\d{4})[-:/]?(\d\d)[-:/]?(\d\d)(?:[T ]?(\d\d):?(\d\d):?(\d\d)(?:\.\d+)?(Z|[+-]\d\d:\d\d)?)?")
+# The TIFF date is not among these, since it is the day of processing.
+_TIME_TAGS = ("ACQUISITIONDATETIME", "ACQUISITIONTIME", "ACQUIRED", "NITFIDATIM", "ACQUISITIONDATE")
+_RGB = ("red", "green", "blue")
+_BY_COUNT = {8: [5, 3, 2], 4: [3, 2, 1]}  # WorldView's eight bands, and nearly every vendor's four.
 
 
-def choose_bands(dataset: Any, name: str, chosen: tuple[int, ...] | None) -> list[int]:
-    """Three bands or one. Descriptions come before colour tags, which writers fill in unasked."""
+def choose_bands(dataset: Any, name: str, chosen: tuple[int, ...] | None, vendors: tuple[str, ...]) -> list[int]:
+    """Three bands or one. Descriptions and the vendor come before colour tags, which writers fill in unasked."""
     if chosen:
         if max(chosen) > dataset.count:
             raise PlanformError(f"{name}: has no band {max(chosen)}; it has {dataset.count}")
         return list(chosen)
     tags = [tag.name for tag in dataset.colorinterp]
-    for titles in (dataset.descriptions, tags):
+    fitting = len(vendors) == dataset.count or (vendors == _RGB and dataset.count > len(_RGB))
+    for titles in (dataset.descriptions, vendors if fitting else (), tags):
         words = [set(re.findall("[a-z]+", (title or "").lower())) - {"band", "nm"} for title in titles]
         bands = [next((i for i, own in enumerate(words, 1) if own and own <= names), 0) for names in _COLOUR_NAMES]
         if all(bands):
             return bands
     colours = dataset.count - tags.count("alpha")
-    return [5, 3, 2] if colours == 8 else [1, 2, 3] if colours >= 3 else [1]  # Eight bands are WorldView's.
+    return _BY_COUNT.get(colours, [1, 2, 3] if colours >= len(_RGB) else [1])
 
 
-def _placement(dataset: Any, source: str, name: str) -> Georeference | None:
+@lru_cache(64)
+def _on_the_earth(crs: str) -> str | None:
+    """As PROJ writes it, or None for a CRS that is local to a site."""
+    parsed = pyproj.CRS(crs)
+    return None if parsed.is_engineering else parsed.to_wkt()
+
+
+def _placement(dataset: Any, source: str) -> Georeference | None:
     gcps, gcp_crs = dataset.gcps
     if not dataset.transform.is_identity:
         crs = dataset.crs.to_wkt() if dataset.crs else crs_beside(source)
         if crs:
-            return Georeference(pyproj.CRS(crs).to_wkt(), transform=list(dataset.transform[:6]))
+            return Georeference(_on_the_earth(crs) or crs, transform=list(dataset.transform[:6]))
     if dataset.rpcs:
         return Georeference(LONLAT, rpcs=dataset.rpcs.to_dict())
     if len(gcps) >= 3 and gcp_crs:
@@ -55,16 +57,14 @@ def _placement(dataset: Any, source: str, name: str) -> Georeference | None:
         if gcp_crs.is_geographic:
             points[:, 2:] = near_longitude(points[:, 2:], points[0, 2])
         return Georeference(gcp_crs.to_wkt(), gcps=points.tolist())
-    if not dataset.transform.is_identity:
-        log.warning(f"{name}: has map coordinates but no CRS, so its results are in pixels")
     return None
 
 
 def georeference_of(dataset: Any, source: str, name: str) -> Georeference | None:
     """Where a raster lies on the Earth, if it says. Its .prj is looked for beside `source`."""
     try:
-        georeference = _placement(dataset, source, name)
-        if georeference is None or pyproj.CRS(georeference.crs).is_engineering:
+        georeference = _placement(dataset, source)
+        if georeference is None or not _on_the_earth(georeference.crs):
             return None
         steps = georeference.pixel_steps(dataset.width / 2, dataset.height / 2)
     except pyproj.exceptions.ProjError:
@@ -74,16 +74,14 @@ def georeference_of(dataset: Any, source: str, name: str) -> Georeference | None
     return georeference
 
 
-def acquisition_time(dataset: Any) -> str | None:
-    """In ISO 8601, with a zone only if the file gives one."""
-    tags = {
-        re.sub("[^A-Z]", "", key.upper()): value for key, value in (dataset.tags() | dataset.tags(ns="IMAGERY")).items()
-    }
-    for name in _TIME_TAGS:
-        if (found := _TIME.match(tags.get(name, "").strip())) and "01" <= found[2] <= "12":
-            date = "-".join(found.groups()[:3])
-            return f"{date}T{':'.join(found.groups()[3:6])}{found[7] or ''}" if found[4] else date
-    return None
+def acquisition_time(dataset: Any, name: str, vendors: str | None) -> str | None:
+    """From the vendor's metadata, the raster's own tags, or its name. Any that has a clock comes before a date."""
+    stored = dataset.tags() | dataset.tags(ns="IMAGERY")
+    tags = {re.sub("[^A-Z]", "", key.upper()): value for key, value in stored.items()}
+    times = [vendors, *(parse_time(tags.get(tag, "")) for tag in _TIME_TAGS), time_in_name(PurePath(name).name)]
+    # GDAL writes 1970 where a vendor's file has a time that it cannot read.
+    known = [time for time in times if time and not time.startswith("1970-01-01")]
+    return max(known, key=has_clock, default=None)
 
 
 def exif_orientation(dataset: Any) -> int:

@@ -10,39 +10,54 @@ import numpy as np
 
 from planform.arrays import Pixels
 from planform.errors import PlanformError
-from planform.files import as_text
 from planform.imagery import pictures
+from planform.imagery.archives import is_zip, place_of, unpacked
 from planform.imagery.scene import Picture, Reading, Scene, SceneInfo, SceneView, Window, check_size
-from planform.imagery.sources import Source, companion_names, is_url, public_name, sidecars
+from planform.imagery.sources import Acquisition, Source, is_url, public_name, sidecars, stand_in_names
 
 MAX_DECODED_PIXELS = 100_000_000  # A larger picture is read in strips.
 _RASTER_BYTES = 32 * 2**20  # About what an open raster holds before it is searched.
 
 
 def open_scene(source: Source, reading: Reading | None = None) -> Scene:
-    """A file, a URL, or an array as `as_source` gives it."""
+    """A file, a URL, an acquisition, or an array as `as_source` gives it."""
     reading = reading or Reading()
     if isinstance(source, np.ndarray):
         return _picture(source, public_name(source), reading)
+    if isinstance(source, Acquisition):
+        return _open_acquisition(source, reading)
     name = os.fspath(source)
-    if is_url(name):
-        return _open_url(name, reading)
-    if not os.path.isfile(name):  # noqa: PTH113  This never raises.
-        problem = "the folder holds no pictures" if os.path.isdir(name) else "no such file"  # noqa: PTH112
-        raise PlanformError(f"{public_name(name)}: {problem}")
-    real = os.path.realpath(name)
-    if as_text(real) != real and not is_plain_picture(Path(name)):
-        return _open_through_links(real, public_name(name), reading)
-    return _open_file(Path(name), public_name(name), reading)
+    return _open_url(name, reading) if is_url(name) else _open_file(name, public_name(name), reading)
 
 
-def _open_file(path: Path, name: str, reading: Reading) -> Scene:
-    if header := _plain_header(path):
-        return _picture(pictures.decode(path, header), name, reading)
-    from planform.imagery.raster import open_raster
+def _open_file(source: str, name: str, reading: Reading) -> Scene:
+    path = place_of(source).path
+    if not os.path.isfile(path):  # noqa: PTH113  This never raises.
+        problem = "the folder holds no pictures" if os.path.isdir(path) else "no such file"  # noqa: PTH112
+        raise PlanformError(f"{name}: {problem}")
+    if is_zip(str(path)):
+        unpacked(path)  # It says what is wrong, if anything is.
+        raise PlanformError(f"{name}: the zip holds no pictures")
+    try:
+        if header := _plain_header(path):
+            return _picture(pictures.decode(path, header), name, reading)
+    except PlanformError as error:
+        raise PlanformError(str(error).replace(str(path), name, 1)) from None
+    from planform.imagery.raster import scene_of
+    from planform.imagery.raster_file import RasterFile
 
-    scene = open_raster(str(path), reading)
-    scene.info = replace(scene.info, source=name)
+    return scene_of(RasterFile(source, reading.bands, name), reading)
+
+
+def _open_acquisition(acquisition: Acquisition, reading: Reading) -> Scene:
+    from planform.imagery.mosaic import Mosaic
+    from planform.imagery.raster import on_the_ground
+
+    info = acquisition.scene
+    if info.tiles:
+        return on_the_ground(Mosaic(info, acquisition.files, reading.bands), reading)
+    scene = open_scene(acquisition.files[0], reading)
+    scene.info = replace(scene.info, source=info.source, acquired=info.acquired, seen=info.seen)
     return scene
 
 
@@ -63,6 +78,8 @@ def bytes_when_open(source: Source) -> int:
     """About how much memory a source holds from being opened until it has been searched."""
     if isinstance(source, np.ndarray):
         return source.nbytes
+    if isinstance(source, Acquisition):
+        return _RASTER_BYTES
     path = Path(public_name(source) if is_url(str(source)) else source)
     if path.suffix.lower() not in pictures.PICTURE_SUFFIXES:
         return _RASTER_BYTES
@@ -99,7 +116,7 @@ class _StandIn(SceneView):
         self._file = file
         self._name = name
         try:
-            super().__init__(_open_file(file, name, reading))
+            super().__init__(_open_file(str(file), name, reading))
         except PlanformError as error:
             folder.cleanup()
             raise self._renamed(error) from None
@@ -118,22 +135,6 @@ class _StandIn(SceneView):
         self._folder.cleanup()
 
 
-def _stand_in_names(name: str, folder: str) -> dict[str, Path]:
-    """A file's name and its companions', each with a plain name in the folder. The file's own comes first."""
-    plain = str(Path(folder, "scene" + as_text(os.path.splitext(name)[1]).replace("\\", "")))  # noqa: PTH122
-    return dict(zip([name, *companion_names(name)], map(Path, [plain, *companion_names(plain)]), strict=True))
-
-
-def _open_through_links(real: str, name: str, reading: Reading) -> Scene:
-    """GDAL takes only names that are UTF-8."""
-    folder = tempfile.TemporaryDirectory(prefix="planform-")
-    links = _stand_in_names(real, folder.name)
-    for original, link in links.items():
-        if os.access(original, os.F_OK):
-            link.symlink_to(original)
-    return _StandIn(folder, links[real], name, reading)
-
-
 def _open_url(url: str, reading: Reading) -> Scene:
     """By range requests where that gives just what the file would on disk, and otherwise from a download."""
     from planform.imagery import buckets, web
@@ -142,12 +143,14 @@ def _open_url(url: str, reading: Reading) -> Scene:
         return buckets.open_object(url, reading)
     remote = web.RemoteFile(url)
     folder = tempfile.TemporaryDirectory(prefix="planform-")
-    files = _stand_in_names(remote.path, folder.name)
+    files = stand_in_names(remote.path, folder.name)
     if remote.can_be_read_in_parts:
-        from planform.imagery.raster import open_raster
+        from planform.imagery.raster import scene_of
+        from planform.imagery.raster_file import RasterFile
 
         remote.download({name: files[name] for name in remote.sidecars if not name.lower().endswith(".ovr")})
-        scene = open_raster(url, reading, remote.gdal_options, files[remote.path] if remote.sidecars else None)
+        beside = files[remote.path] if remote.sidecars else None
+        scene = scene_of(RasterFile(url, reading.bands, options=remote.gdal_options, beside=beside), reading)
         if scene.info.georeference or not remote.can_be_downloaded:
             folder.cleanup()
             return scene

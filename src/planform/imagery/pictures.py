@@ -20,6 +20,7 @@ from planform.marks import DRAWN_ON
 
 PICTURE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp"})
 IMAGE_SUFFIXES = PICTURE_SUFFIXES | {".tif", ".tiff", ".bmp", ".jp2", ".vrt", ".ntf", ".nitf", ".img"}
+IMAGE_SUFFIXES |= {".j2k", ".nsf", ".bil", ".bip", ".bsq"}
 # What libjpeg says of sloppy headers, as against damaged pixels.
 _HARMLESS = re.compile(r"JFIF revision|Adobe color|Invalid SOS|subsampling|bytes before marker 0x(?!d[0-79])")
 _EXIF_ORIENTATION = 0x0112

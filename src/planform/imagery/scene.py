@@ -95,7 +95,7 @@ class Reading:
     """How to read imagery where the file does not say, or says wrongly."""
 
     bands: tuple[int, ...] | None = None  # Red, green and blue, or one grey band, counted from 1.
-    gsd: float | None = None  # Metres a pixel, for pictures with no georeference.
+    gsd: float | None = None  # Metres a pixel, whatever the file says.
     working_gsd: float | None = None  # Finer imagery is reduced to this.
 
     def __post_init__(self) -> None:
@@ -103,6 +103,33 @@ class Reading:
             raise PlanformError("bands must be three numbers from 1 (red, green, blue), or one for grey")
         if self.gsd is not None and not 1e-4 < self.gsd < 1e4:
             raise PlanformError(f"gsd must be a positive number of metres a pixel, not {self.gsd}")
+
+
+class Tile(NamedTuple):
+    """One file of a mosaic."""
+
+    source: str
+    width: int
+    height: int
+    to_scene: tuple[float, ...]  # The six numbers of `matrix`.
+
+    @property
+    def matrix(self) -> Floats:
+        """The 2x3 map from the file's pixels to the mosaic's."""
+        return np.reshape(self.to_scene, (2, 3))
+
+
+class Unseen(NamedTuple):
+    """Rectangles, [N, 2, 2] in source pixels, in which no aircraft could be seen."""
+
+    gaps: list[Floats]  # They have no data.
+    cloud: list[Floats]
+
+
+def runs_of(cells: Flags) -> Floats:
+    """Rectangles, [N, 2, 2] in cells, that cover the flagged ones."""
+    rows, columns = np.nonzero(np.diff(cells, axis=1, prepend=False, append=False))
+    return np.column_stack([columns[::2], rows[::2], columns[1::2], rows[::2] + 1]).reshape(-1, 2, 2).astype(float)
 
 
 @dataclass(frozen=True)
@@ -118,6 +145,10 @@ class SceneInfo:
     seen: list[list[Ring]] | None = field(default=None, repr=False)  # Polygons searched, in pixels; None is all.
     bands: tuple[int, ...] | None = None  # As the user chose them.
     seen_is_lost: bool = False  # Only a part was searched, and the results came by a format that cannot say which.
+    cloud: list[list[Ring]] | None = field(default=None, repr=False)  # Polygons that it hid; they are not in `seen`.
+    tiles: tuple[Tile, ...] | None = field(default=None, repr=False)  # The files of a mosaic.
+    smallest_m: float | None = None  # The smallest aircraft that it could show.
+    scale_correction: float = 1  # The `gsd` that the user gave, over the georeference's own.
 
 
 class Scene:
@@ -126,7 +157,13 @@ class Scene:
     info: SceneInfo
     bounds: Window
     to_source: Floats  # 2x3
+    is_decoded = False  # It is all in memory.
     tallest_window = 2**31  # That can be read across the scene without decoding anything twice.
+
+    @property
+    def working_gsd(self) -> float | None:
+        """Metres a working pixel."""
+        return self.info.gsd and self.info.gsd * abs(float(np.linalg.det(self.to_source[:, :2]))) ** 0.5
 
     def read(self, window: Window) -> Pixels:
         """The pixels of a window inside `bounds`, black where there is no data. Safe from several threads."""
@@ -139,9 +176,9 @@ class Scene:
     def focus(self, window: Window) -> None:
         """Say, before any reading, that little outside this window will be read."""
 
-    def take_gaps(self) -> list[Floats]:
-        """Rectangles with no data, [N, 2, 2] in source pixels, that reading has met since the last call."""
-        return []
+    def take_unseen(self) -> Unseen:
+        """What reading has met since the last call."""
+        return Unseen([], [])
 
     def holds(self, points: Floats) -> Flags:
         """Whether each point is on ground that is to be searched."""
@@ -177,6 +214,7 @@ class SceneView(Scene):
         self.bounds = whole.bounds
         self.to_source = whole.to_source
         self.tallest_window = whole.tallest_window
+        self.is_decoded = whole.is_decoded
 
     def focus(self, window: Window) -> None:
         self.whole.focus(window)
@@ -184,8 +222,8 @@ class SceneView(Scene):
     def in_reading_order(self, windows: list[Window]) -> list[Window]:
         return self.whole.in_reading_order(windows)
 
-    def take_gaps(self) -> list[Floats]:
-        return self.whole.take_gaps()
+    def take_unseen(self) -> Unseen:
+        return self.whole.take_unseen()
 
     def close(self) -> None:
         self.whole.close()
@@ -193,6 +231,8 @@ class SceneView(Scene):
 
 class Picture(Scene):
     """A scene that is all in memory."""
+
+    is_decoded = True
 
     def __init__(self, pixels: Pixels, info: SceneInfo, working_gsd: float | None = None) -> None:
         if info.gsd and working_gsd and info.gsd < working_gsd * 0.9:

@@ -1,10 +1,9 @@
-"""From what the user names or passes to sources, and the files that each of those is read from."""
+"""Sources of imagery, and the files that each of those is read from."""
 
-import glob
-import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 from urllib.parse import urlsplit
@@ -17,12 +16,22 @@ from planform.arrays import Pixels
 from planform.errors import PlanformError, first_line
 from planform.files import StrPath, as_text
 from planform.imagery import pictures
-from planform.marks import is_drawn_on, visible_files
+from planform.imagery.archives import place_of
+from planform.imagery.scene import SceneInfo
 
-log = logging.getLogger(__name__)
 
-Source: TypeAlias = StrPath | Pixels
-SourceLike: TypeAlias = StrPath | ArrayLike | Image.Image
+@dataclass(frozen=True, eq=False)
+class Acquisition:
+    """What one pass took of one place, where that is more than a file says of itself. It is searched as one scene."""
+
+    scene: SceneInfo
+    """Its name, size, georeference and time, and where each of its files lies."""
+    files: tuple[str, ...]
+    """Their paths."""
+
+
+Source: TypeAlias = StrPath | Acquisition | Pixels
+SourceLike: TypeAlias = StrPath | Acquisition | ArrayLike | Image.Image
 
 ARRAY_NAME = "array"
 _URL_SCHEMES = ("http://", "https://", "s3://", "gs://", "az://")
@@ -39,6 +48,8 @@ def public_name(source: Source) -> str:
     """What results and messages call a source. A URL's password and query may be secrets, so they are left out."""
     if isinstance(source, np.ndarray):
         return ARRAY_NAME
+    if isinstance(source, Acquisition):
+        return source.scene.source
     name = os.fspath(source)
     if not is_url(name):
         return as_text(name)
@@ -53,6 +64,8 @@ def as_source(given: SourceLike) -> Source:
     """A name as it is; or pixels as RGB of Planform's own, so that the caller may go on to change theirs."""
     if isinstance(given, str | os.PathLike):
         return os.fsdecode(given)
+    if isinstance(given, Acquisition):
+        return given
     try:
         if isinstance(given, Image.Image):
             return _rgb_of_image(given)
@@ -75,28 +88,6 @@ def _rgb_of_image(image: Image.Image) -> Pixels:
     return pictures.rgb_of(ImageOps.exif_transpose(image))
 
 
-def _matches(given: str) -> list[str]:
-    """A glob's pictures and folders. A name that exists is no glob, whatever is in it."""
-    if is_url(given) or os.access(given, os.F_OK):
-        return [given]
-    matches = sorted(map(Path, glob.glob(given, recursive=True)))  # noqa: PTH207  Path.glob takes no absolute pattern.
-    return [str(path) for path in matches if path.is_dir() or pictures.is_imagery(path)] or [given]
-
-
-def expand(inputs: Iterable[StrPath]) -> list[str]:
-    """Files, folders, globs and URLs to sources, each once. What matches nothing stays, to fail by name."""
-    sources: dict[str, str] = {}
-    for name in (match for given in inputs for match in _matches(str(given))):
-        inside = visible_files(Path(name)) if os.path.isdir(name) else []  # noqa: PTH112  This never raises.
-        for source in [str(file) for file in inside if pictures.is_imagery(file)] or [name]:
-            sources.setdefault(source if is_url(source) else os.path.realpath(source), source)
-
-    imagery = [source for source in sources.values() if not is_drawn_on(Path(source))]
-    if 0 < len(imagery) < len(sources):
-        log.info(f"passed over {len(sources) - len(imagery)} of Planform's own plots")
-    return imagery or list(sources.values())
-
-
 def sidecar_names(name: str, endings: Sequence[str] = ()) -> list[str]:
     """What the files that place a picture on a map may be called, and those with these other endings."""
     stem, suffix = os.path.splitext(name)  # noqa: PTH122  This is for URLs too.
@@ -116,11 +107,25 @@ def companion_names(name: str) -> list[str]:
     return sidecar_names(name, [*_METADATA_ENDINGS, suffix + ".ovr", suffix + ".msk"])
 
 
+def stand_in_names(name: str, folder: str) -> dict[str, Path]:
+    """A file's name and its companions', each with a plain name in the folder. The file's own comes first."""
+    plain = str(Path(folder, "scene" + as_text(os.path.splitext(name)[1]).replace("\\", "")))  # noqa: PTH122
+    return dict(zip([name, *companion_names(name)], map(Path, [plain, *companion_names(plain)]), strict=True))
+
+
+def local_names(source: Source | None) -> list[str]:
+    """The files that a source names: none for an array or a URL, and several for a mosaic."""
+    if isinstance(source, Acquisition):
+        return list(source.files)
+    return [os.fspath(source)] if isinstance(source, str | os.PathLike) and not is_url(str(source)) else []
+
+
 def files_read(sources: Iterable[Source | None]) -> Iterator[Path]:
     """Every local file that these sources are read from, however indirectly."""
-    from planform.imagery.vrt import vrt_sources
+    from planform.imagery.indexes import members_of
+    from planform.vendors.delivery import facts_about
 
-    waiting = [Path(source) for source in sources if isinstance(source, str | os.PathLike) and not is_url(str(source))]
+    waiting = [Path(place_of(name).file) for source in sources for name in local_names(source)]
     seen = set()
     while waiting:
         file = waiting.pop()
@@ -130,5 +135,7 @@ def files_read(sources: Iterable[Source | None]) -> Iterator[Path]:
             yield file
             for name in dict.fromkeys([str(file), real]):
                 yield from (Path(other) for other in companion_names(name) if os.access(other, os.F_OK))
+            if file.suffix.lower() not in pictures.PICTURE_SUFFIXES or sidecars(file):
+                yield from facts_about(file).read_from
             with suppress(PlanformError, OSError):  # The search will say what is wrong.
-                waiting += vrt_sources(file)
+                waiting += members_of(file)

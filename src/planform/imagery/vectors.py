@@ -106,6 +106,11 @@ def read_features(path: Path, results: bool = False) -> Features:
         raise PlanformError(f"{path}: not a readable vector file: {first_line(error)}") from None
 
 
+def is_vector_file(path: Path) -> bool:
+    """By its name."""
+    return path.suffix.lower() in (".geojson", ".json", ".gpkg", ".shp", ".fgb")
+
+
 def has_layer_of_the_users(path: Path) -> bool:
     """Whether a GeoPackage has shapes other than Planform's results."""
     return None in _layer_descriptions(path).values()

@@ -27,7 +27,7 @@ _AT_ONCE = 256
 _CLEAR = 0.9  # An aircraft with no kind as likely as this gets a second look, in a mirror.
 
 _LEAST_ROLE_SCORE = 0.35
-_FEW_PIXELS = 16  # An aircraft shorter and narrower than this gets a role only if it is
+_FEW_PIXELS = 16  # An aircraft shorter and narrower than this gets no type, and a role only if that is
 _LEAST_BLURRED_ROLE_SCORE = 0.8  # this likely.
 _LEAST_TYPE_SCORE = 0.1
 _LEAST_ALTERNATIVE = 0.05
@@ -132,13 +132,14 @@ def _no_types(detections: Detections) -> dict[str, Array]:
 
 def _types(planes: Detections, gsd: float, kind_chances: Floats, table: TypeTable) -> dict[str, Array]:
     columns = _no_types(planes)
+    sharp = sizes(planes.boxes) >= _FEW_PIXELS
     for part in in_parts(len(planes)):
         guesses = table.guess(planes.extent_m[part], gsd, kind_chances[part])
         columns["size_class"][part] = size_classes(planes.extent_m[part, 1], table, guesses)
         names, chances = summed_by(table.names, guesses.rows)
         ranked = np.argsort(-chances, axis=1)[:, : 1 + _MOST_ALTERNATIVES]
         for index, (own, (best, *others)) in enumerate(zip(chances, ranked, strict=True), part.start):
-            if own[best] >= _LEAST_TYPE_SCORE:
+            if sharp[index] and own[best] >= _LEAST_TYPE_SCORE:
                 columns["type"][index] = str(names[best])
                 columns["type_score"][index] = round(own[best], 4)
                 columns["type_alternatives"][index] = "; ".join(

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
+import numpy as np
+
 from planform.aircraft.kinds import are_all_aircraft
 from planform.errors import PlanformError
 from planform.files import write_text
-from planform.outputs.table import Table
+from planform.outputs.table import CORNER_FIELDS, Table
 
 
 def require_distinct_stems(sources: Sequence[str]) -> None:
@@ -32,9 +34,11 @@ def write_dota(tables: Sequence[Table], path: Path, label: str | None) -> None:
     """The aircraft with one label, or all of them."""
     lines = []
     for table in tables:
-        stem = " ".join(Path(table.scene.source).stem.splitlines())
-        rows = zip(table.columns["label"], table.columns["score"], table.corners.reshape(-1, 8).tolist(), strict=True)
-        for own_label, score, corners in rows:
+        columns = table.columns
+        corners = np.column_stack([columns[name] for name in CORNER_FIELDS]).tolist()
+        rows = zip(columns["source"], columns["label"], columns["score"], corners, strict=True)
+        for source, own_label, score, values in rows:
             if label in (None, own_label):
-                lines.append(f"{stem} {score:.6f} {' '.join(f'{value:.2f}' for value in corners)}\n")
+                stem = " ".join(Path(source).stem.splitlines())
+                lines.append(f"{stem} {score:.6f} {' '.join(f'{value:.2f}' for value in values)}\n")
     write_text(path, "".join(lines))

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from planform.files import require_apart, require_writable
+from planform.imagery.tiles import file_names
 from planform.outputs import dota, geojson, geopackage, geoparquet, spreadsheet
 from planform.outputs.table import Table
 
@@ -48,7 +49,7 @@ def checked_files(path: Path, sources: Sequence[str], classes: Iterable[str] = (
 def write_tables(tables: Sequence[Table], path: Path, classes: Iterable[str], inputs: Iterable[Path]) -> Path:
     """Write results anywhere but over one of `inputs`, and return the file, or the folder of DOTA files."""
     classes = {*classes, *(label for table in tables for label in table.columns["label"].tolist())}
-    files = checked_files(path, [table.scene.source for table in tables], classes)
+    files = checked_files(path, [name for table in tables for name in file_names(table.scene)], classes)
     require_apart(files, inputs)
     if path.suffix.lower() != DOTA:
         FORMATS[path.suffix.lower()].write(tables, path)

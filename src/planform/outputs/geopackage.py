@@ -20,11 +20,20 @@ from planform.files import atomic, writing
 from planform.marks import DESCRIPTION_KEY
 from planform.marks import RESULTS_LAYER as LAYER
 from planform.outputs.shapes import polygons_of
-from planform.outputs.table import Table, describe_scenes, joined_columns, typed_values, with_free_names
+from planform.outputs.table import (
+    TIME_FIELD,
+    Table,
+    describe_scenes,
+    joined_columns,
+    moments,
+    typed_values,
+    with_free_names,
+)
 
 _STYLE = "noses"
 _SPATIAL_INDEX = f"rtree_{LAYER}_geom"
 _PATIENCE_SECONDS = 5
+_UTC = 100  # As GDAL numbers zones.
 # The tables that have rows about each layer, those that refer to others first.
 _REGISTERS = ("gpkg_data_columns", "gpkg_extensions", "gpkg_ogr_contents", "gpkg_geometry_columns", "gpkg_contents")
 
@@ -68,6 +77,7 @@ def _write_layer(tables: Sequence[Table], path: Path) -> None:
     for kind, own in map(typed_values, columns.values()):
         values.append(np.array([kind() if value is None else value for value in own], object if kind is str else kind))
         unknown.append(np.array([value is None for value in own], bool))
+    values[list(columns).index(TIME_FIELD)] = moments(columns[TIME_FIELD])
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # Pixels have no CRS on purpose.
         raw.write(
             path,
@@ -75,6 +85,7 @@ def _write_layer(tables: Sequence[Table], path: Path) -> None:
             values,
             list(columns),
             field_mask=unknown,
+            gdal_tz_offsets={TIME_FIELD: np.full(len(polygons), _UTC)},
             layer=LAYER,
             driver="GPKG",
             geometry_type="MultiPolygon" if split else "Polygon",

@@ -11,7 +11,15 @@ from planform.errors import require_extra
 from planform.files import atomic
 from planform.marks import DESCRIPTION_KEY
 from planform.outputs.shapes import on_the_ground, polygons_of
-from planform.outputs.table import Table, describe_scenes, joined_columns, typed_values, with_free_names
+from planform.outputs.table import (
+    TIME_FIELD,
+    Table,
+    describe_scenes,
+    joined_columns,
+    moments,
+    typed_values,
+    with_free_names,
+)
 
 if TYPE_CHECKING:
     from planform.imagery.vectors import Features
@@ -29,6 +37,8 @@ def write_geoparquet(tables: Sequence[Table], path: Path) -> None:
     for name, column in with_free_names(joined_columns(tables), reserved=[_GEOMETRY]).items():
         kind, values = typed_values(column)
         arrays[name] = pyarrow.array(values, types[kind])
+        if name == TIME_FIELD:
+            arrays[name] = pyarrow.array(moments(column), pyarrow.timestamp("ms", "UTC"))
     arrays[_GEOMETRY] = pyarrow.array(shapely.to_wkb(polygons_of(tables)), pyarrow.binary())
 
     # No `crs` means WGS 84, and a null one means none.
@@ -66,4 +76,7 @@ def to_geopandas(table: Table) -> Any:
     import geopandas
 
     crs = "EPSG:4326" if table.scene.georeference else None
-    return geopandas.GeoDataFrame(with_free_names(table.columns, [_GEOMETRY]), geometry=polygons_of([table]), crs=crs)
+    frame = geopandas.GeoDataFrame(with_free_names(table.columns, [_GEOMETRY]), geometry=polygons_of([table]), crs=crs)
+    frame[TIME_FIELD] = moments(table.columns[TIME_FIELD])
+    frame[TIME_FIELD] = frame[TIME_FIELD].dt.tz_localize("UTC")
+    return frame

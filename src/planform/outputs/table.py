@@ -3,16 +3,19 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from planform.arrays import Array, Floats
-from planform.imagery.scene import SceneInfo
+from planform.imagery.scene import SceneInfo, Tile
+from planform.vendors.times import moment_of
 
 FORMAT = 2
 CORNER_FIELDS = [f"{axis}{corner}" for corner in range(1, 5) for axis in "xy"]
+TIME_FIELD = "acquired"
 SCENE_FIELD = "scene"  # Which scene of its file a row belongs to, counted from 1. Scenes may share a name.
 
 Columns = dict[str, Array]  # What is unknown is NaN among floats, and "" or None among other values.
@@ -68,6 +71,18 @@ def typed_values(column: Array) -> tuple[type, list[Any]]:
     return str, [value if value is None or isinstance(value, str) else json.dumps(value) for value in values]
 
 
+def moments(column: Array) -> Array:
+    """Times as UTC, for formats that have a type for them. A date alone is its midnight."""
+
+    def moment(time: str | None) -> np.datetime64:
+        with suppress(ValueError):
+            return np.datetime64(moment_of(time or "").replace(tzinfo=None), "ms")
+        return np.datetime64("NaT", "ms")
+
+    distinct = {time: moment(time) for time in set(column.tolist())}
+    return np.array([distinct[time] for time in column.tolist()], "datetime64[ms]")
+
+
 def column_of(values: Sequence[Any]) -> Array:
     """The inverse of `plain_values`."""
     kinds = set(map(type, values)) - {type(None)}
@@ -111,9 +126,15 @@ def scenes_from(description: Mapping[str, Any]) -> list[SceneInfo]:
 def _scene_from(stored: dict[str, Any]) -> SceneInfo:
     scene = replace(SceneInfo(**stored), bands=stored["bands"] and tuple(stored["bands"]))
     sound = isinstance(scene.source, str) and scene.width > 0 and scene.height > 0 and (scene.gsd or 1) > 0
+    sound = sound and scene.scale_correction > 0 and (scene.smallest_m or 1) > 0
     if not sound or not isinstance(scene.acquired or "", str):
         raise ValueError("a scene's name, size or time is damaged")
-    for polygon in scene.seen or ():
+    if scene.tiles:
+        tiles = [Tile(str(name), int(width), int(height), tuple(six)) for name, width, height, six in scene.tiles]
+        if not all(abs(np.linalg.det(tile.matrix[:, :2])) > 0 for tile in tiles):
+            raise ValueError("a scene's tiles are damaged")
+        scene = replace(scene, tiles=tuple(tiles))
+    for polygon in [*(scene.seen or ()), *(scene.cloud or ())]:
         if not polygon or any(np.array(ring, float).shape[1:] != (2,) or len(ring) < 4 for ring in polygon):
             raise ValueError("a scene's searched area is damaged")
     if not stored["georeference"]:

@@ -15,9 +15,10 @@ from planform.aircraft.kinds import PLANE
 from planform.arrays import Array, Floats
 from planform.detections import DERIVED_FIELDS, Detections
 from planform.errors import PlanformError
-from planform.geometry.boxes import Knows
-from planform.imagery.scene import SceneInfo
-from planform.imagery.sources import is_url
+from planform.geometry.boxes import Knows, transform_points
+from planform.imagery.archives import place_of
+from planform.imagery.scene import SceneInfo, Tile
+from planform.imagery.sources import Acquisition, is_url
 from planform.outputs.spreadsheet import SEARCHED_FIELD
 from planform.outputs.table import CORNER_FIELDS, SCENE_FIELD, column_of
 
@@ -60,7 +61,14 @@ def located(source: str, results_file: Path) -> str:
         for name in map(Path, names)
         for option in (name, results_file.parent / name, results_file.parent / name.name)
     ]
-    return next((str(option) for option in options if os.path.isfile(option)), source)  # noqa: PTH113  It never raises.
+    existing = (name for name in map(str, options) if os.path.isfile(place_of(name).file))  # noqa: PTH113  It never raises.
+    return next(existing, source)
+
+
+def _imagery(scene: SceneInfo, results_file: Path) -> str | Acquisition:
+    if scene.tiles:
+        return Acquisition(scene, tuple(located(tile.source, results_file) for tile in scene.tiles))
+    return located(scene.source, results_file)
 
 
 def scene_number(row: Row) -> int | None:
@@ -71,23 +79,32 @@ def scene_number(row: Row) -> int | None:
         return None
 
 
+class _Place(NamedTuple):
+    scene: int | None
+    tile: Tile | None = None  # Whose pixels a row's corners are in, if not the scene's.
+
+
 class _SceneIndex:
     """Finds a row's scene by its number, or by its name where the number is missing or does not agree."""
 
     def __init__(self, scenes: Mapping[int, SceneInfo]) -> None:
-        self._by_number = {(number, scene.source): index for index, (number, scene) in enumerate(scenes.items())}
-        self._by_name = {source: index for (_, source), index in reversed(self._by_number.items())}
+        self._by_number: dict[tuple[int, str], _Place] = {}
+        for index, (number, scene) in enumerate(scenes.items()):
+            self._by_number[number, scene.source] = _Place(index)
+            self._by_number |= {(number, tile.source): _Place(index, tile) for tile in scene.tiles or ()}
+        self._by_name = {source: place for (_, source), place in reversed(self._by_number.items())}
 
-    def of(self, row: Row) -> int | None:
-        source = row.get("source")
-        return self._by_number.get((scene_number(row) or 0, str(source)), self._by_name.get(str(source)))
+    def of(self, row: Row) -> _Place:
+        source = str(row.get("source"))
+        return self._by_number.get((scene_number(row) or 0, source)) or self._by_name.get(source, _Place(None))
 
 
 def _parsed(row: Row, scenes: _SceneIndex, has_shape: bool) -> _Aircraft:
     corners = np.array([row.get(name) for name in CORNER_FIELDS], float).reshape(4, 2)
     score = 1.0 if row.get("score") is None else float(row["score"])
     knows = Knows[str(row["knows"]).upper()] if row.get("knows") else None
-    aircraft = _Aircraft(scenes.of(row), corners, knows, score, row)
+    scene, tile = scenes.of(row)
+    aircraft = _Aircraft(scene, transform_points(corners, tile.matrix) if tile else corners, knows, score, row)
     complete = aircraft.scene is not None and knows is not None and (np.abs(corners) < _MOST_PIXELS).all()
     if not np.isfinite(score) or not (complete or has_shape):
         raise ValueError("its source, score or corners are missing")
@@ -180,6 +197,6 @@ def detections_from(
     for index, scene in enumerate(infos):
         own = np.array(members[index], int)
         own_columns = {name: values[own] for name, values in columns.items()}
-        imagery = located(scene.source, path)
+        imagery = _imagery(scene, path)
         results.append(Detections(scene, corners[own], scores[own], labels[own], knows[own], imagery, own_columns))
     return results

@@ -13,10 +13,12 @@ from planform.imagery.scene import SceneInfo
 from planform.outputs.spreadsheet import SEARCHED_FIELD, WHOLE
 from planform.outputs.table import CORNER_FIELDS
 from planform.results.rows import Row, located, scene_number
+from planform.vendors.times import parse_time
 
 log = logging.getLogger(__name__)
 
 _GSD_DIGITS = 4
+_SAME_GSD = 0.01  # A tile's differs a little from its mosaic's.
 
 
 def scenes_of_rows(path: Path, rows: Sequence[Row]) -> dict[int, SceneInfo]:
@@ -53,8 +55,12 @@ def _scene(path: Path, source: str, rows: Sequence[Row]) -> SceneInfo:
             max(float(row.get(name) or 1) for row in rows for name in CORNER_FIELDS[at::2]) for at in (0, 1)
         )
         info = SceneInfo(source, max(math.ceil(width), 1), max(math.ceil(height), 1))
-    if not info.georeference and (pixels := _total(rows, "length_px")):  # It was given with --gsd.
+    stated = float(rows[0].get("gsd_m") or 0)
+    if stated and not math.isclose(stated, info.gsd or 0, rel_tol=_SAME_GSD):  # It was given with --gsd.
+        info = replace(info, gsd=stated, scale_correction=stated / (info.gsd or stated))
+    elif not info.gsd and (pixels := _total(rows, "length_px")):  # Results of format 1 have no gsd_m.
         info = replace(info, gsd=float(f"{_total(rows, 'length_m') / pixels:.{_GSD_DIGITS}g}"))
-    acquired = rows[0].get("acquired")
+    info = replace(info, smallest_m=float(rows[0].get("smallest_m") or 0) or None)
+    acquired = parse_time(str(rows[0].get("acquired")))
     partly = any(row.get(SEARCHED_FIELD) not in (None, WHOLE) for row in rows)
-    return replace(info, acquired=str(acquired) if acquired else info.acquired, seen_is_lost=partly)
+    return replace(info, acquired=acquired or info.acquired, seen_is_lost=partly)

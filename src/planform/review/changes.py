@@ -13,6 +13,7 @@ import numpy as np
 import shapely
 
 from planform.arrays import Flags, Floats, Ints
+from planform.deliveries.api import acquisitions
 from planform.detection.detector import DEFAULT_SCORE, DOUBTFUL_SHARE, Detector
 from planform.detections import Detections
 from planform.errors import PlanformError
@@ -197,7 +198,9 @@ def _scenes(given: Look, detector: Callable[[], Detector], least_score: float) -
         if not formats.is_layer(Path(given)) and scenes:
             log.warning(f"{given}: a CSV lists no scene that had no aircraft, so any such ground counts as not seen")
     else:
-        scenes = [detector().detect(given, min_score=least_score)]
+        scenes = list(detector().detect_all(acquisitions(given), min_score=least_score))
+        if len(times := {found.scene.acquired[:10] for found in scenes if found.scene.acquired}) > 1:
+            raise PlanformError(f"{given}: holds {len(times)} dates; name the files of one")
 
     advice = "use a .gpkg, .geojson or .parquet as Planform wrote it"
     if not scenes:
@@ -218,7 +221,7 @@ def compare(
     An aircraft has stayed if one of its size and heading is in its place, even as a doubtful detection.
 
     Args:
-        before: A georeferenced scene, a results file, or the `Detections` of one or more scenes.
+        before: A georeferenced scene, a delivery, a results file, or the `Detections` of one or more scenes.
         after: The same, of a later date.
         model: What searches a side that is imagery: overhead, a model file or a run folder.
         min_score: The least score that counts as found.

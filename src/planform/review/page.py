@@ -73,7 +73,9 @@ def _to_world(found: Detections, origin: Floats | None = None) -> Floats:
     middle = np.array([info.width, info.height]) / 2
     linear = info.georeference.pixel_steps(*middle).T * [[1], [-1]]
     place = np.zeros(2)
-    if origin is not None:
+    if origin is None:
+        linear *= info.scale_correction
+    else:
         place = east_and_north(origin, info.georeference.to_lonlat(middle[None]))[0] * [1, -1]
     return np.column_stack([linear, place - linear @ middle])
 
