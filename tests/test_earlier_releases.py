@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import COMMAND, ROOT, UTM, apron, make_dota, write_raster
+from support import COMMAND, ROOT, UTM, apron, assert_same_aircraft, make_dota, write_raster
 
 import planform
 from planform.model_file import load_model
@@ -26,7 +26,7 @@ def release(request, tmp_path_factory):
     archive = subprocess.run(["git", "archive", RELEASES[request.param], "src"], cwd=ROOT, capture_output=True)
     if archive.returncode:
         pytest.skip("the repository's history is not here")
-    folder = tmp_path_factory.mktemp("release")
+    folder = tmp_path_factory.mktemp(request.param)
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         files.extractall(folder, filter="data")
     environment = os.environ | {"PYTHONPATH": str(folder / "src")}
@@ -51,6 +51,9 @@ for suffix in (".gpkg", ".geojson", ".parquet", ".csv"):
     for file in files:
         [theirs] = planform.load(file)
         assert len(theirs) > 0
+        if (model, "0.1.0" in package.parent.parent.name) == ("overhead", True):  # It took one look fewer.
+            assert_same_aircraft(theirs[theirs.scores > 0.5].boxes, ours[ours.scores > 0.5].boxes, 0.02)
+            continue
         assert theirs.labels.tolist() == ours.labels.tolist()
         assert theirs.corners == pytest.approx(ours.corners, abs=0.01)
         assert theirs.scores == pytest.approx(ours.scores, abs=1e-4)

@@ -15,6 +15,7 @@ from support import ROOT, UTM, apron, assert_same_aircraft, run_python, write_ra
 import planform
 from planform import Detector, PlanformError, machine
 from planform.detection import detector as detecting
+from planform.detection.search import checked_search
 from planform.detection.work import Threads
 from planform.model_file import model_path
 from planform.runtimes import cpu
@@ -137,7 +138,8 @@ def test_the_scenes_in_flight_are_bounded_by_their_bytes(tmp_path, detector, mon
     begun, threads = [], Threads(16, detector.plan, detector.find)
     monkeypatch.setattr(threads, "plan", lambda *work, plan=threads.plan: begun.append(work) or plan(*work))
     ahead = [
-        len(begun) - done for done, _ in enumerate(detector.stream([path] * 9, detector.search(), workers=threads))
+        len(begun) - done
+        for done, _ in enumerate(detector.stream([path] * 9, checked_search(detector.manifest, 0.5), workers=threads))
     ]
     assert max(ahead) == 2
 

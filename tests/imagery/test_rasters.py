@@ -213,8 +213,8 @@ def test_scale_time_and_size(tmp_path, detector, cli):
     assert np.isnan(scaled.lon).all()
     Image.fromarray(pixels).save("a.png")
     coarse = cli("detect", "a.png", "--gsd", 10)
-    assert "too coarse" in coarse.err
-    assert "0 found" in coarse.out  # They would be 600 m long.
+    assert "shows no aircraft under about 80 m" in coarse.err
+    assert "its scale looks wrong: 5 of 5" in coarse.err  # They would be 600 m long.
 
 
 def test_a_corrupt_block_fails_the_scene_by_window(tmp_path, detector):

@@ -32,7 +32,7 @@ _ON_ONE_GRID = 0.05  # Pixels.
 _SHORTEST_JOIN = 48
 _LONGEST_JOIN = 4096
 _ALONG_A_JOIN = 3  # Pixels that are averaged, to be rid of noise.
-_MOST_STEP_AT_A_JOIN = 1.5  # Beside the steps on either side of it.
+_MOST_STEP_AT_A_JOIN = 2  # Beside the steps on either side of it.
 _LEAST_RELIEF = 3  # The spread along a join, in such steps.
 
 
@@ -58,12 +58,13 @@ def by_times_and_names(first: Product, second: Product) -> bool | None:
     return True if first.family == second.family else None
 
 
-def _grey(file: RasterFile, to_frame: Floats, window: Window, width: int, height: int) -> Floats:
+def _grey(file: RasterFile, to_frame: Floats, window: Window, size: tuple[int, int], green: bool = False) -> Floats:
     """A window of a frame of pixels, as a file shows it; 0 where it has no data."""
+    width, height = size
     grey = np.zeros((height, width), np.float32)
     to_view = view_of(window.corners[::2], width, height) @ np.vstack([to_frame, [0, 0, 1]])
     if part := read_into_view(file, to_view[:2], width, height):
-        grey[part[0].slices] = part[1].sum(2, dtype=np.float32)
+        grey[part[0].slices] = part[1][..., 1] if green else part[1].sum(2, dtype=np.float32)
     return grey
 
 
@@ -93,12 +94,13 @@ def by_overlap(first: Product, second: Product, shared: Any, files: OpenFiles) -
     """Whether all the ground that they share, a shape in the first's pixels, shows the same."""
     into_first, _ = second.placed_in(first)
     step = max(first.gsd, second.gsd, _FINEST_M) / first.gsd
+    green = first.channels == second.channels == 3  # One band's tones map exactly to another's; a sum's do not.
     verdict = None
     side = round(_SIDE * step)
     for window in Window.around(shapely.get_coordinates(shared).round(3)).tiles(side, side):
         size = max(round(window.width / step), 1), max(round(window.height / step), 1)
-        own = _grey(files[first.source], np.eye(2, 3), window, *size)
-        same = same_view(own, _grey(files[second.source], into_first, window, *size))
+        own = _grey(files[first.source], np.eye(2, 3), window, size, green)
+        same = same_view(own, _grey(files[second.source], into_first, window, size, green))
         if same is False:
             return False
         verdict = verdict or same
@@ -106,7 +108,7 @@ def by_overlap(first: Product, second: Product, shared: Any, files: OpenFiles) -
 
 
 def by_join(first: Product, second: Product, files: OpenFiles) -> bool | None:
-    """For two that abut or barely overlap: whether the picture runs on across the join as it does on either side."""
+    """For two that abut on one grid: whether they are numbered as tiles, or the picture runs on across the join."""
     into_first, _ = second.placed_in(first)
     if not first.is_like(second) or np.abs(into_first - np.eye(2, 3) * [1, 1, 0])[:, :2].max() > 1e-4:
         return None
@@ -114,6 +116,8 @@ def by_join(first: Product, second: Product, files: OpenFiles) -> bool | None:
         return None
     beside = Window.around(transform_points(second.bounds.corners, into_first).round())
     shared = beside.within(first.bounds)
+    if first.is_numbered_like(second):
+        return True
     upright = shared.height > shared.width
     if upright:
         edge = shared.right if beside.right > first.bounds.right else shared.left
@@ -122,8 +126,9 @@ def by_join(first: Product, second: Product, files: OpenFiles) -> bool | None:
         edge = shared.bottom if beside.bottom > first.bounds.bottom else shared.top
         strip = Window(shared.left, edge - 2, min(shared.right, shared.left + _LONGEST_JOIN), edge + 2)
 
-    own = _grey(files[first.source], np.eye(2, 3), strip, strip.width, strip.height)
-    lines = np.where(own != 0, own, _grey(files[second.source], into_first, strip, strip.width, strip.height))
+    size = strip.width, strip.height
+    own = _grey(files[first.source], np.eye(2, 3), strip, size)
+    lines = np.where(own != 0, own, _grey(files[second.source], into_first, strip, size))
     lines = lines.T if upright else lines
     lines = lines[:, (lines != 0).all(0)]
     if lines.shape[1] < _SHORTEST_JOIN:

@@ -28,6 +28,7 @@ _PRODUCT_WORD = re.compile(
 )
 _WORD = re.compile(r"[^\W_]+")
 _LETTERS_OR_DIGITS = re.compile(r"\d+|[^\W\d_]+")
+_DIGITS = re.compile(r"\d+")
 _ALIKE_GSD = 1.1
 _CONTROL_POINTS = np.mgrid[:3, :3].reshape(2, -1).T / 2
 
@@ -99,10 +100,17 @@ class Product:
         alike = 1 / _ALIKE_GSD < self.gsd / other.gsd < _ALIKE_GSD
         return alike and (self.channels, self.dtype) == (other.channels, other.dtype)
 
+    def is_numbered_like(self, other: "Product") -> bool:
+        """Whether two paths differ only in their numbers."""
+        return _DIGITS.sub("0", self.source) == _DIGITS.sub("0", other.source)
+
+    def _is_across_the_antimeridian(self, other: "Product") -> bool:
+        return bool(abs(self.outline.bounds[0] - other.outline.bounds[0]) > 180)
+
     def placed_in(self, other: "Product") -> tuple[Floats, float]:
         """The 2x3 map from its pixels to another's, and the most pixels by which that is wrong."""
         own, theirs = self.georeference, other.georeference
-        if own.transform and theirs.transform and own.crs == theirs.crs:
+        if own.transform and theirs.transform and own.crs == theirs.crs and not self._is_across_the_antimeridian(other):
             to_map = np.vstack([np.reshape(own.transform, (2, 3)), [0, 0, 1]])
             return inverse(np.reshape(theirs.transform, (2, 3))) @ to_map, 0
         points = _CONTROL_POINTS * (self.info.width, self.info.height)

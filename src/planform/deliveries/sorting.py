@@ -88,12 +88,12 @@ class _Sorting:
 
 def _warn_of(apart: Sequence[Meeting]) -> None:
     overlapping = [meeting for meeting in apart if meeting.overlap]
-    if not overlapping:
+    if not (meetings := overlapping or apart):
         return
-    first, second = (product.info.source for product in overlapping[0][:2])
-    others = f", as do {len(overlapping) - 1} more pairs" if len(overlapping) > 1 else ""
+    first, second = meetings[0].first.info.source, meetings[0].second.info.source
+    others = f", as do {len(meetings) - 1} more pairs" if len(meetings) > 1 else ""
     reason = "nothing shows that they were taken at one time, so each is counted by itself"
-    log.warning(f"{first} and {second} overlap{others}; {reason}")
+    log.warning(f"{first} and {second} {'overlap' if overlapping else 'abut'}{others}; {reason}")
 
 
 def sorted_into_acquisitions(sources: Sequence[str], rasters: set[str], each_file: bool) -> list[str | Acquisition]:

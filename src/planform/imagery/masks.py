@@ -25,7 +25,7 @@ def _read(path: Path) -> tuple[Any, Georeference | None, tuple[int, int]]:
         shape = np.ceil(size * min(_LONGEST_SIDE / size.max(), 1)).astype(int)
         is_udm2 = dataset.count == _UDM2_BANDS
         try:
-            values = dataset.read(_UDM2_CLOUD if is_udm2 else 1, out_shape=shape[::-1].tolist())
+            values = dataset.read(_UDM2_CLOUD if is_udm2 else 1, out_shape=tuple(shape[::-1].tolist()))
         except (rasterio.errors.RasterioError, IndexError) as error:
             raise PlanformError(f"{path}: cannot be read: {gdal_files.gdal_reason(error, str(path))}") from None
         # Every UDM2 begins with its band of clear ground.

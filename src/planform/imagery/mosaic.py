@@ -49,9 +49,14 @@ def read_into_view(file: RasterFile, to_view: Floats, width: int, height: int) -
     linear = from_view[:, :2] * scale[:, None]
     first_centre = (transform_points(covered.origin + 0.5, from_view) - needed.origin) * scale - 0.5
     matrix = np.column_stack([linear, first_centre])
-    # Nearest, since a blend with the zeros of no data would draw a dark line along the join.
-    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-    return covered, np.atleast_3d(cv2.warpAffine(values, matrix, (covered.width, covered.height), flags=flags))
+
+    def warped(planes: Array, interpolation: int) -> Array:
+        flags = interpolation | cv2.WARP_INVERSE_MAP
+        return np.atleast_3d(cv2.warpAffine(planes, matrix, (covered.width, covered.height), flags=flags))
+
+    # A blend with the zeros of no data would draw a dark line along the join.
+    inside = warped(values.any(2) * np.uint8(255), cv2.INTER_LINEAR) == 255
+    return covered, np.where(inside, warped(values, cv2.INTER_LINEAR), warped(values, cv2.INTER_NEAREST))
 
 
 def view_of(corners: Floats, width: int, height: int) -> Floats:
