@@ -27,6 +27,8 @@ CASES = {
     ),
     "a 4,000 px tiled TIFF": detecting("4k.tif"),
     "a 40,000 px tiled TIFF": detecting("40k.tif"),
+    "the same in 100 tiles": detecting("order"),
+    "a mosaic of 19,600 tiles of 64 px": detecting("chips"),
     "a 20,000 px COG": detecting("cog.tif"),
     "a 20,000 px striped TIFF, 4 bands of 16 bits": detecting("striped.tif"),
     "an 8,000 px JPEG 2000": detecting("scene.jp2"),

@@ -23,6 +23,17 @@ def write_tiled(name, pixels, side, **profile):
             file.write(rows[:, : side - top], window=((top, min(top + len(pixels), side)), (0, side)))
 
 
+def delivery(name, pixels, count, side):
+    """The scene that `write_tiled` makes, in count by count files."""
+    Path(name).mkdir()
+    shape = {"width": side, "height": side, "count": 3, "dtype": "uint8", "crs": PLACE["crs"]}
+    for row, column in np.ndindex(count, count):
+        ys, xs = (np.arange(side) + at * side for at in (row, column))
+        transform = PLACE["transform"] * rasterio.Affine.translation(xs[0], ys[0])
+        with rasterio.open(f"{name}/P_R{row}C{column}.TIF", "w", **shape, transform=transform, **TILED) as file:
+            file.write(pixels.take(ys, 0, mode="wrap").take(xs, 1, mode="wrap").transpose(2, 0, 1))
+
+
 def converted(name, pixels, side, **options):
     write_tiled("scratch.tif", pixels, side, **TILED)
     rasterio.shutil.copy("scratch.tif", name, **options)
@@ -55,6 +66,8 @@ def make_inputs(scene):
         "many": lambda name: small_pictures(name, pixels, 10_000, 256),
         "4k.tif": lambda name: write_tiled(name, pixels, 4000, **TILED),
         "40k.tif": lambda name: write_tiled(name, pixels, 40_000, **TILED),
+        "order": lambda name: delivery(name, pixels, 10, 4000),
+        "chips": lambda name: delivery(name, pixels, 140, 64),
         "cog.tif": lambda name: converted(name, pixels, 20_000, driver="COG", compress="jpeg"),
         "striped.tif": lambda name: write_tiled(name, deep, 20_000),
         "scene.jp2": lambda name: converted(name, pixels, 8000, driver="JP2OpenJPEG", quality=10),

@@ -1,9 +1,7 @@
 """One delivery gives one right count."""
 
-import csv
 import shutil
 import zipfile
-from collections import Counter
 from pathlib import Path
 
 import cv2
@@ -202,7 +200,7 @@ def test_every_page_of_a_tiff_but_its_thumbnail(cli):
     pages = [Image.fromarray(pixels) for pixels in (PIXELS, SMALL, airfield(BOXES[2:], 2))]
     pages[0].save("a.tif", save_all=True, append_images=pages[1:])
     cli("detect", "a.tif", "-o", "found.csv", "--report", "found.html")
-    assert Counter(row["source"] for row in csv.DictReader(Path("found.csv").open())) == {"a.tif#1": 5, "a.tif#3": 3}
+    assert {found.source: len(found) for found in planform.load("found.csv")} == {"a.tif#1": 5, "a.tif#3": 3}
     assert "has no page 4" in cli("detect", "a.tif#4", status=1).err
 
 

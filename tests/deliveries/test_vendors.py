@@ -34,7 +34,8 @@ def imd(path, bands="P"):
 def til(path, name="P_R{row}C{column}.TIF"):
     listed = "".join(
         f'BEGIN_GROUP = TILE_{number}\n\tfilename = "{name.format(row=row, column=column)}";\n'
-        f"\tULColOffset = {left};\n\tULRowOffset = {top};\n\tLRColOffset = {left + 255};\n\tLRRowOffset = {top + 255};\n"
+        f"\tULColOffset = {left};\n\tULRowOffset = {top};\n"
+        f"\tLRColOffset = {left + 255};\n\tLRRowOffset = {top + 255};\n"
         f"END_GROUP = TILE_{number}\n"
         for number, (row, column, left, top) in enumerate(PLACES, 1)
     )
