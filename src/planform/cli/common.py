@@ -21,6 +21,8 @@ KindsOption = Annotated[
 JsonOption = Annotated[bool, Option("--json", help="Print one JSON object.")]
 SeedOption = Annotated[int, Option(min=0, help="The seed of every random choice.")]
 
+LABEL_FORMATS = "dota, yolo-obb, coco, voc, cvat, labelme, x-anylabeling or label-studio."
+
 
 def printable(text: str) -> str:
     """A file name must not be able to drive the terminal."""

@@ -7,7 +7,16 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from planform.cli.common import ClassesOption, JsonOption, SeedOption, complain, print_json, printable, tell
+from planform.cli.common import (
+    LABEL_FORMATS,
+    ClassesOption,
+    JsonOption,
+    SeedOption,
+    complain,
+    print_json,
+    printable,
+    tell,
+)
 from planform.errors import PlanformError
 from planform.files import require_apart, require_unused, require_writable
 
@@ -39,7 +48,7 @@ def check(
         for key, value in findings.items():
             text = ", ".join(f"{name} {count}" for name, count in value.items()) if isinstance(value, dict) else value
             print(f"{key.replace('_', ' '):24}{printable(str(len(text) if isinstance(text, list) else text)) or '-'}")
-        repeats = [f"{first} repeats {second}" for first, second in findings["repeated_across_splits"]]
+        repeats = [f"{first} repeats or overlaps {second}" for first, second in findings["repeated_across_splits"]]
         for warning in [*findings["warnings"][:_MOST_LISTED], *repeats[:_MOST_LISTED]]:
             complain(warning, "warning: ")
     for problem in findings["problems"][:_MOST_LISTED]:
@@ -52,7 +61,7 @@ def check(
 def convert(
     data: Data,
     output: Output,
-    to: Annotated[str, Option("--to", "--format", help="dota, yolo-obb, coco or voc.")],
+    to: Annotated[str, Option("--to", "--format", help=LABEL_FORMATS)],
     classes: ClassesOption = None,
 ) -> None:
     """Write a folder again in another format."""

@@ -8,9 +8,18 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from planform.cli.common import DeviceOption, MinScoreOption, ModelOption, complain, print_table, printable, tell
+from planform.cli.common import (
+    LABEL_FORMATS,
+    DeviceOption,
+    MinScoreOption,
+    ModelOption,
+    complain,
+    print_table,
+    printable,
+    tell,
+)
 from planform.errors import PlanformError
-from planform.files import require_apart, require_writable
+from planform.files import require_apart, require_unused, require_writable
 
 if TYPE_CHECKING:
     from planform.detections import Detections
@@ -100,6 +109,8 @@ def detect(
     min_score: MinScoreOption = 0.5,
     plot: Annotated[Path | None, Option(help="A picture with the boxes drawn; a folder for several inputs.")] = None,
     report: Annotated[Path | None, Option(help="An .html page on which to check and correct the results.")] = None,
+    dataset: Annotated[Path | None, Option(help="A new folder with the results as labels, to correct.")] = None,
+    to: Annotated[str, Option("--to", help=f"The dataset's format: {LABEL_FORMATS}")] = "dota",
     bands: Annotated[str | None, Option(help="The red, green and blue bands, such as 3,2,1; or one band.")] = None,
     gsd: Annotated[float | None, Option(help="Metres a pixel, whatever the file says.")] = None,
     acquired: Annotated[str | None, Option(help="When it was taken, such as 2024-05-01T17:50Z.")] = None,
@@ -133,13 +144,18 @@ def detect(
         require_writable(path)
     if report:
         require_writable(report, [".html"])
+    if dataset:
+        from planform.datasets.writing import require_format
+
+        require_format(to.lower())
+        require_unused(dataset)
     read = chain(
         _imagery_files(inputs, sources, search.masks or ()),
         _area_files(aoi, output),
         _area_files(mask, output),
         filter(None, [model_path(model), types]),
     )
-    require_apart([*files, *plots.values(), *filter(None, [report])], read)
+    require_apart([*files, *plots.values(), *filter(None, [report, dataset])], read)
 
     journal = Journal(kept_in, detector, search) if (kept_in := output or report) and len(sources) > 1 else None
     candidates, failures = detect_batch(detector, sources, search, journal, ray)
@@ -147,7 +163,7 @@ def detect(
     if output and results:
         failures += _save(results, output, detector.manifest.classes)
     for found in results:
-        if not output:
+        if not output and not dataset:
             _print(found)
         if plots:
             found.plot(plots[found.opens_as])
@@ -155,6 +171,10 @@ def detect(
         from planform.review import page
 
         tell(f"report: {page.report(candidates, report, min_score=min_score)}")
+    if dataset and results:
+        from planform.review.labelling import write_labels
+
+        tell(f"{write_labels(results, dataset, to.lower(), keep_pictures=True)} model-labelled pictures: {dataset}")
     if journal:
         journal.discard()
     if failures:

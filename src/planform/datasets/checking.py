@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from planform.datasets.sample import Dataset
-from planform.datasets.splitting import repeated_pictures
+from planform.datasets.splitting import repeated_pictures, scenes_across_splits
 from planform.drawing import sheets
 from planform.errors import PlanformError
 from planform.geometry.boxes import Knows, sizes
@@ -25,7 +25,10 @@ def check(dataset: Dataset) -> dict[str, Any]:
         flaws = {"wholly outside the picture": outside, "with no area": sample.boxes[:, 2:4].min(1) < 1}
         warnings += [f"{sample.picture}: labels {flaw}: {found.sum()}" for flaw, found in flaws.items() if found.any()]
     warnings += [dataset.unlabelled_note] if dataset.unlabelled_note else []
-    repeats = [(samples[first], samples[second]) for first, second in repeated_pictures(samples, problems)]
+    pairs = [*repeated_pictures(samples, problems), *(scenes_across_splits(samples) if len(dataset.splits) > 1 else [])]
+    repeats = [
+        (samples[first], samples[second]) for first, second in dict.fromkeys(tuple(sorted(pair)) for pair in pairs)
+    ]
     extents = np.concatenate([np.zeros(0), *(sizes(sample.boxes) for sample in samples)])
     spread = np.percentile(extents, [0, 5, 50, 95, 100]).round(1).tolist() if len(extents) else []
     return {

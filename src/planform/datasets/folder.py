@@ -43,6 +43,11 @@ def number(text: object) -> float:
     return value
 
 
+def is_true(flag: object) -> bool:
+    """A flag as JSON or as text."""
+    return str(flag).strip().lower() in ("1", "true")
+
+
 def upright_label(bounds: Iterable[object], name: str, difficult: bool = False) -> Label:
     """From left, top, right and bottom."""
     left, top, right, bottom = map(number, bounds)
@@ -127,7 +132,7 @@ class Folder:
             yield
         except PlanformError as error:
             self.problems.append(str(error))
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
             reason = f"{error} is missing" if isinstance(error, KeyError) else error
             self.problems.append(f"{file}{'' if place is None else f':{place}'}: {reason}")
 

@@ -5,13 +5,20 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from planform.datasets import coco, dota, table, voc, yolo
+from planform.datasets import coco, cvat, dota, label_studio, labelme, table, voc, yolo
 from planform.datasets.folder import Folder
 from planform.datasets.sample import ClassChoice, Dataset, parse_classes
 from planform.errors import PlanformError
-from planform.files import StrPath
+from planform.files import StrPath, read_json
 
 log = logging.getLogger(__name__)
+
+_FORMATS = "DOTA, UCAS-AOD, VOC, FAIR1M, YOLO, COCO, CVAT, labelme, Label Studio, CSV or GIS"
+_JSON_FORMATS = (
+    (coco.is_coco, coco.read_coco),
+    (labelme.is_labelme, labelme.read_labelme),
+    (label_studio.is_label_studio, label_studio.read_label_studio),
+)
 
 
 def _text_format(files: list[Path]) -> str:
@@ -30,30 +37,41 @@ def _text_format(files: list[Path]) -> str:
     return max(votes, key=votes.__getitem__, default="dota")
 
 
+def _read_json(folder: Folder) -> Dataset | None:
+    documents = {file: read_json(file) for file in folder.with_suffix(".json") if "person_keypoints_" not in file.name}
+    for is_of_format, read in _JSON_FORMATS:
+        if own := {file: document for file, document in documents.items() if is_of_format(document)}:
+            return read(folder, own)
+    return None
+
+
 def _read(folder: Folder) -> Dataset:
     texts = dota.label_files(folder)
     if texts and any(name.startswith("labeltxt") for name in folder.folders_of(texts[0])):
         return dota.read_dota(folder)
-    if yolo.read_description(folder):
+    if texts and yolo.read_description(folder):
         return yolo.read_yolo(folder)
+    if files := cvat.cvat_files(folder):
+        return cvat.read_cvat(folder, files)
     if any(map(folder.has_picture, voc.xml_files(folder))) and (dataset := voc.read_voc(folder)).samples:
         return dataset
     if texts:
         return {"dota": dota.read_dota, "ucas": dota.read_ucas, "yolo": yolo.read_yolo}[_text_format(texts)](folder)
-    if documents := coco.coco_documents(folder):
-        return coco.read_coco(folder, documents)
-    if folder.with_suffix(".geojson", ".gpkg"):
+    if from_json := _read_json(folder):
+        return from_json
+    if files := folder.with_suffix(".geojson", ".gpkg", ".shp", ".fgb"):
         from planform.datasets.vector import read_vectors
 
-        return read_vectors(folder)
+        return read_vectors(folder, files)
     if folder.with_suffix(".csv", ".tsv"):
         return table.read_table(folder)
     if folder.problems:
         return folder.finish("voc")
+    if yolo.read_description(folder):
+        return yolo.read_yolo(folder)
     if voc.xml_files(folder):
         return voc.read_voc(folder)
-    formats = "DOTA, UCAS-AOD, VOC, MAR20, roLabelImg, YOLO, COCO, CSV, GeoJSON or GeoPackage"
-    raise PlanformError(f"{folder.root}: found no labels in {formats} form")
+    raise PlanformError(f"{folder.root}: found no labels in {_FORMATS} form")
 
 
 def read_dataset(path: StrPath, *, strict: bool = True) -> Dataset:

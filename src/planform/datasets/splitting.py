@@ -4,15 +4,21 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import pairwise
 
 import cv2
 import numpy as np
+import shapely
 
 from planform.arrays import Pixels
 from planform.datasets.sample import Sample
 from planform.errors import PlanformError
 from planform.imagery.opening import open_scene
+from planform.imagery.pictures import PICTURE_SUFFIXES
 from planform.imagery.pyramid import resize
+from planform.imagery.scene import Window
+from planform.imagery.sources import sidecars
 from planform.machine import usable_cores
 
 _DERIVED_NAME = re.compile(
@@ -25,13 +31,47 @@ _DERIVED_NAME = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _GROUP_PREFIX = re.compile(r"g\d+(?=_\d+$)")
+_DATE = re.compile(r"(?<!\d)(19|20)\d\d_(0[1-9]|1[0-2])_([0-2]\d|3[01])(_[0-2]\d_[0-5]\d_[0-5]\d)?(?!\d)")
+_TOUCHING_PX = 2
 _THUMBNAIL = 16
 _SAME = 0.97  # Correlation of two thumbnails above which they show one picture.
 
 
 def scene_name(stem: str) -> str:
     """What is left of a name without the marks that tiling and augmenting tools add."""
-    return group[0] if (group := _GROUP_PREFIX.match(stem)) else _DERIVED_NAME.sub("", stem) or stem
+    if group := _GROUP_PREFIX.match(stem):
+        return group[0]
+    # A date's numbers are not a tile's four edges.
+    after_date = date.end() if (date := _DATE.search(stem)) else 0
+    return stem[:after_date] + _DERIVED_NAME.sub("", stem[after_date:]) or stem
+
+
+def scenes_across_splits(samples: Sequence[Sample]) -> list[tuple[int, int]]:
+    """Pairs in different splits that are named as parts or copies of one scene, or share ground on the map."""
+    firsts: dict[str, dict[frozenset[str], int]] = defaultdict(dict)
+    for index, sample in enumerate(samples):
+        if scene_name(sample.picture.stem) != sample.picture.stem:  # Each split may have a 0001.jpg of its own.
+            firsts[scene_name(sample.picture.stem)].setdefault(sample.splits, index)
+    named = [pair for by_split in firsts.values() for pair in pairwise(by_split.values())]
+    pairs = dict.fromkeys([*named, *overlapping_on_the_map(samples)])
+    return [(first, second) for first, second in pairs if samples[first].splits != samples[second].splits]
+
+
+def overlapping_on_the_map(samples: Sequence[Sample]) -> list[tuple[int, int]]:
+    """Pairs of georeferenced pictures that share ground."""
+    outlines = {}
+    for index, sample in enumerate(samples):
+        if sample.picture.suffix.lower() in PICTURE_SUFFIXES and not sidecars(sample.picture):
+            continue
+        with suppress(PlanformError), open_scene(sample.picture) as scene:  # Reading its pixels reports that.
+            if georeference := scene.info.georeference:
+                inner = Window(0, 0, sample.width, sample.height).grown(-_TOUCHING_PX)
+                outlines[index] = shapely.Polygon(georeference.to_lonlat(inner.corners))
+    if not outlines:
+        return []
+    indices = np.array(list(outlines))
+    pairs = indices[shapely.STRtree(list(outlines.values())).query(list(outlines.values()), "intersects")].T
+    return [(first, second) for first, second in pairs.tolist() if first < second]
 
 
 def _thumbnail(sample: Sample) -> Pixels:
@@ -45,6 +85,9 @@ def repeated_pictures(samples: Sequence[Sample], problems: list[str] | None = No
 
     Every picture is decoded; one that cannot be goes into `problems`, or raises if there is no such list.
     """
+
+    if not samples:
+        return []
 
     def thumbnail(sample: Sample) -> Pixels:
         try:
@@ -86,7 +129,7 @@ def _groups(samples: Sequence[Sample]) -> list[list[int]]:
             index = leader[index]
         return index
 
-    for first, second in repeated_pictures(samples):
+    for first, second in [*repeated_pictures(samples), *overlapping_on_the_map(samples)]:
         leader[root(first)] = root(second)
     groups = defaultdict(list)
     for index in range(len(samples)):

@@ -1,4 +1,4 @@
-"""Pascal VOC's XML, and its oriented dialects: MAR20 and roLabelImg."""
+"""Pascal VOC's XML, and its oriented dialects: MAR20, roLabelImg and FAIR1M."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from lxml import etree
 
+from planform.datasets import shapes
 from planform.datasets.dota import rows_of
-from planform.datasets.folder import Folder, Label, name_key, number, upright_label
+from planform.datasets.folder import Folder, Label, is_true, name_key, number, upright_label
 from planform.datasets.sample import Dataset
 from planform.errors import PlanformError
 from planform.files import read_xml
-from planform.geometry.boxes import Knows, to_corners
+from planform.geometry.boxes import Knows
 from planform.imagery.pictures import IMAGE_SUFFIXES
 
 CORNER_TAGS = [
@@ -28,7 +29,8 @@ def xml_files(folder: Folder) -> list[Path]:
     return oriented or files
 
 
-def _parse(file: Path) -> Any:
+def parsed_xml(file: Path) -> Any:
+    """With its tags in lower case."""
     root = read_xml(file)
     for element in root.iter():
         if element.tag is etree.Entity:
@@ -45,8 +47,14 @@ def _text(element: Any, tag: str) -> str:
 
 
 def _label(element: Any) -> tuple[Label, str]:
+    if element.find("points") is not None:
+        points = shapes.points_of([(point.text or "").split(",") for point in element.iterfind("points/point")])
+        [label] = shapes.with_level_boxes_as_rectangles(
+            [shapes.outline_label([points], _text(element, "possibleresult/name"))]
+        )
+        return label, "fair1m"
     name = _text(element, "name")
-    difficult = (element.findtext("difficult") or "").strip().lower() in ("1", "true")
+    difficult = is_true(element.findtext("difficult"))
     turned = element.find("robndbox")
     if turned is None:
         bounds = [_text(element, f"bndbox/{tag}") for tag in ("xmin", "ymin", "xmax", "ymax")]
@@ -54,8 +62,8 @@ def _label(element: Any) -> tuple[Label, str]:
     if turned.find("cx") is None:
         return Label([number(_text(turned, tag)) for tag in CORNER_TAGS], name, Knows.RECTANGLE, difficult), "mar20"
     x, y, width, height, angle = (number(_text(turned, tag)) for tag in ("cx", "cy", "w", "h", "angle"))
-    corners = to_corners(np.array([x, y, height, width, np.degrees(angle)]))
-    return Label(corners.ravel().tolist(), name, Knows.RECTANGLE, difficult), "rolabelimg"
+    label = shapes.turned_label((x, y), width, height, np.degrees(angle), name)
+    return label._replace(knows=Knows.RECTANGLE, difficult=difficult), "rolabelimg"
 
 
 def _image_sets(folder: Folder) -> dict[str, set[str]]:
@@ -78,17 +86,19 @@ def read_voc(folder: Folder) -> Dataset:
     unlisted = {"unlisted"} if listed & {"train", "trainval"} else {"train"}
     for file in xml_files(folder):
         with folder.reading(file):
-            root, labels = _parse(file), []
+            root, labels = parsed_xml(file), []
             if root.tag != "annotation":
+                if folder.has_picture(file) and any("object" in str(element.tag) for element in root.iter()):
+                    raise ValueError(f"it holds objects under <{root.tag}>, in a form that Planform does not read")
                 continue
-            for element in root.iterfind("object"):
+            for element in root.iter("object"):
                 with folder.reading(file, element.sourceline):
                     label, dialect = _label(element)
                     labels.append(label)
                     dialects.add(dialect)
             width, height = (number(root.findtext(f"size/{tag}") or 0) for tag in ("width", "height"))
             # The file's own name comes first: <filename> goes stale when pictures are renamed.
-            picture = folder.picture_for(file, None if folder.has_picture(file) else root.findtext("filename"))
+            picture = folder.picture_for(file, None if folder.has_picture(file) else root.findtext(".//filename"))
             splits = frozenset(sets.get(name_key(picture.stem), unlisted)) if sets else None
             folder.add(picture, labels, (width, height), splits)
     return folder.finish(min(dialects))

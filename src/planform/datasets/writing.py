@@ -1,16 +1,18 @@
-"""Writing samples as DOTA, YOLO-OBB, COCO or VOC."""
+"""Writing samples as a labelled folder."""
 
 import json
 import logging
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import yaml
 from lxml import etree
 
+from planform.datasets import tool_writers
 from planform.datasets.folder import name_key
 from planform.datasets.sample import Sample
 from planform.datasets.voc import CORNER_TAGS
@@ -27,6 +29,18 @@ Named = dict[str, Sample]  # By a stem that no other picture has.
 
 def _split_of(sample: Sample, otherwise: str = "") -> str:
     return next((name for name in ("test", "train", "val") if name in sample.splits), otherwise)
+
+
+def _by_split(samples: Named) -> dict[str, Named]:
+    splits: dict[str, Named] = defaultdict(dict)
+    for stem, sample in samples.items():
+        splits[_split_of(sample)][stem] = sample
+    return splits
+
+
+def _warn_of_difficult(samples: Named, tool: str) -> None:
+    if difficult := sum(int(sample.difficult.sum()) for sample in samples.values()):
+        log.warning(f"{tool} has no flag for difficult objects, so {difficult} were written as ordinary ones")
 
 
 def _place(sample: Sample, stem: str, folder: Path) -> str:
@@ -70,12 +84,15 @@ def _write_yolo(samples: Named, classes: list[str], root: Path) -> None:
         )
         _write(root / "labels" / split / f"{stem}.txt", "".join(lines))
     splits = {split: f"images/{split}" for split in sorted({_split_of(sample, "train") for sample in samples.values()})}
+    if "train" not in splits or "val" not in splits:  # Ultralytics wants both.
+        stand_in = splits.get("train") or splits.get("val") or splits.get("test", "images")
+        splits = {"train": stand_in, "val": stand_in} | splits
+        log.warning(f"data.yaml has {stand_in} for both train and val; planform data split makes a real split")
     _write(
         root / "data.yaml",
         yaml.safe_dump(splits | {"names": dict(enumerate(classes))}, allow_unicode=True, sort_keys=False),
     )
-    if difficult := sum(int(sample.difficult.sum()) for sample in samples.values()):
-        log.warning(f"YOLO has no flag for difficult objects, so {difficult} were written as ordinary ones")
+    _warn_of_difficult(samples, "YOLO")
 
 
 def _write_coco(samples: Named, classes: list[str], root: Path) -> None:
@@ -131,22 +148,59 @@ def _write_voc(samples: Named, classes: list[str], root: Path) -> None:
         _write(root / "ImageSets" / "Main" / f"{split}.txt", "".join(stems))
 
 
+def _write_cvat(samples: Named, classes: list[str], root: Path) -> None:
+    for split, own in _by_split(samples).items():
+        named = {_place(sample, stem, root / split / "images"): sample for stem, sample in own.items()}
+        _write(root / split / "annotations.xml", tool_writers.cvat_xml(named, classes))
+
+
+def _write_labelme(samples: Named, classes: list[str], root: Path, turned_boxes: bool) -> None:
+    for stem, sample in samples.items():
+        folder = root / _split_of(sample)
+        document = tool_writers.labelme_document(_place(sample, stem, folder), sample, turned_boxes)
+        _write(folder / f"{stem}.json", json.dumps(document, indent=2))
+
+
+def _write_label_studio(samples: Named, classes: list[str], root: Path) -> None:
+    tasks = []
+    for stem, sample in samples.items():
+        folder = Path(_split_of(sample), "images")
+        tasks.append(tool_writers.label_studio_task((folder / _place(sample, stem, root / folder)).as_posix(), sample))
+    _write(root / "tasks.json", json.dumps(tasks))
+    _write(root / "interface.xml", tool_writers.label_studio_interface(classes))
+    _warn_of_difficult(samples, "Label Studio")
+
+
 WRITERS: dict[str, Callable[[Named, list[str], Path], None]] = {
     "dota": _write_dota,
     "yolo-obb": _write_yolo,
     "coco": _write_coco,
     "voc": _write_voc,
+    "cvat": _write_cvat,
+    "labelme": partial(_write_labelme, turned_boxes=False),
+    "x-anylabeling": partial(_write_labelme, turned_boxes=True),
+    "label-studio": _write_label_studio,
 }
 
 
-def write_datasets(parts: Mapping[str, Sequence[Sample]], root: Path, format_name: str) -> None:
-    """Each part goes into the subfolder of its name, with a copy of its pictures. All are written or none."""
+def require_format(format_name: str) -> None:
+    """Refuse one that cannot be written."""
     if format_name not in WRITERS:
         raise PlanformError(f"the format must be one of {', '.join(WRITERS)}, not '{format_name}'")
+
+
+def write_datasets(
+    parts: Mapping[str, Sequence[Sample]], root: Path, format_name: str, origins: Iterable[Path] = ()
+) -> None:
+    """Each part goes into the subfolder of its name, with a copy of its pictures. All are written or none.
+
+    `origins` are the folders that the pictures came from, if those are not where they now are.
+    """
+    require_format(format_name)
     require_unused(root)
     with atomic(root) as scratch:
         scratch.mkdir()
-        mark_as_made_from(scratch, root, {sample.picture.parent for samples in parts.values() for sample in samples})
+        mark_as_made_from(scratch, root, origins or {sample.picture.parent for own in parts.values() for sample in own})
         for subfolder, samples in parts.items():
             if mosaic := next((sample.picture for sample in samples if sample.picture.suffix.lower() == ".vrt"), None):
                 raise PlanformError(f"{mosaic}: a VRT cannot be copied without its sources; save it as a GeoTIFF")

@@ -1,5 +1,6 @@
 """YOLO and YOLO-OBB: a class number and coordinates from 0 to 1 on each line."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,8 @@ def _split_members(folder: Folder, description: dict[str, Any]) -> dict[Path, fr
     members: dict[Path, frozenset[str]] = {}
     for split in ("train", "val", "test"):
         entries = description.get(split) or []
+        if split != "train" and entries == description.get("train"):
+            continue  # It is named only because Ultralytics wants both.
         for entry in [entries] if isinstance(entries, str) else entries:
             parts = [part for part in str(entry).replace("\\", "/").split("/") if part not in ("", ".", "..")]
             endings = (folder.root.joinpath(*parts[start:]) for start in range(len(parts)))
@@ -59,7 +62,8 @@ def _split_members(folder: Folder, description: dict[str, Any]) -> dict[Path, fr
     return members
 
 
-def _label(fields: list[str], names: dict[str, str] | None, picture: Path) -> Label:
+def line_label(fields: list[str], names: dict[str, str] | None, picture: Path) -> Label:
+    """From a class number and coordinates, which stay shares of the picture."""
     key, values = f"{number(fields[0]):g}", [number(field) for field in fields[1:]]
     if names is not None and key not in names:
         raise ValueError(f"class {fields[0]} is not among the {len(names)} names")
@@ -86,9 +90,12 @@ def read_yolo(folder: Folder) -> Dataset:
             picture, labels = folder.picture_for(file), []
             for line_number, fields in rows_of(file):
                 with folder.reading(file, line_number):
-                    labels.append(_label(fields, names, picture))
+                    labels.append(line_label(fields, names, picture))
             folder.add(picture, labels, splits=members.get(picture), normalised=True)
     oriented = any(sample.knows.any() for sample in folder.samples.values())
     dataset = folder.finish("yolo-obb" if oriented else "yolo", unlabelled_are_empty=True)
+    numbered = names or {name: name for name in dataset.classes}
+    # Ultralytics' results count the classes from 1, in this order.
+    dataset = replace(dataset, category_names={int(key) + 1: name for key, name in numbered.items() if key.isdecimal()})
     level = all(is_upright(sample.corners).all() for sample in dataset.samples)
     return dataset.knowing_at_most(Knows.UPRIGHT if level else Knows.RECTANGLE)

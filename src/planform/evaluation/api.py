@@ -65,7 +65,7 @@ def evaluate(
     Args:
         data: A folder of labelled pictures.
         model: overhead (the default), photo, a model file, a run folder or a `Detector`.
-        results: Score these instead of a model: a DOTA Task 1 file or folder, or COCO JSON.
+        results: Score these instead of a model: a DOTA Task 1 file or folder, COCO JSON, or Ultralytics' own.
         split: Score only this split, such as val or test.
         classes: The classes to keep, and new names for them: "plane,A2=jet".
         kinds: A CSV that gives labelled aircraft their kinds or roles, against which roles are scored.

@@ -14,6 +14,7 @@ from planform.datasets import Dataset
 from planform.datasets.coco import annotation_label
 from planform.datasets.dota import rows_of
 from planform.datasets.folder import Label, name_key, number
+from planform.datasets.yolo import line_label
 from planform.detections import Detections
 from planform.errors import PlanformError
 from planform.files import read_json
@@ -56,13 +57,15 @@ def _dota_rows(file: Path, label: str, pictures: _Pictures) -> Iterator[Row]:
 
 
 def _coco_rows(file: Path, dataset: Dataset, pictures: _Pictures) -> Iterator[Row]:
-    """Without COCO labels, image_id is the picture's name and classes count from 1 in alphabetical order."""
+    """Without COCO labels, image_id is the picture's name. Classes count from 1, in YOLO's order or the alphabet's."""
     entries = read_json(file)
     if not isinstance(entries, list):
         raise PlanformError(f"{file}:1: COCO results are a list of detections")
     by_id = {dataset.image_ids[s.picture]: s.picture for s in dataset.samples if s.picture in dataset.image_ids}
     numbered = {int(s.picture.stem): s.picture for s in dataset.samples if s.picture.stem.isdecimal()}
     names = dataset.category_names or dict(enumerate(dataset.classes, 1))
+    if not by_id and any(isinstance(entry, dict) and entry.get("category_id") == 0 for entry in entries):
+        names = {number - 1: name for number, name in names.items()}  # As older releases of Ultralytics count.
     for index, entry in enumerate(entries, 1):
         try:
             picture = (by_id or numbered).get(entry["image_id"]) or pictures.named(str(entry["image_id"]))
@@ -73,6 +76,28 @@ def _coco_rows(file: Path, dataset: Dataset, pictures: _Pictures) -> Iterator[Ro
             raise PlanformError(
                 f"{file}: detection {index}: {error}{' is missing' if isinstance(error, KeyError) else ''}"
             ) from None
+
+
+def _yolo_rows(folder: Path, dataset: Dataset, pictures: _Pictures) -> Iterator[Row]:
+    """What Ultralytics' save_txt writes with save_conf: a label's fields, and then the score."""
+    names = {str(number - 1): name for number, name in dataset.category_names.items()}
+    sizes = {sample.picture: (sample.width, sample.height) for sample in dataset.samples}
+    for file in sorted(folder.glob("*.txt")):
+        for line, fields in rows_of(file):
+            try:
+                if len(fields) % 2:
+                    raise ValueError("it has no score; save the results with save_conf=True")
+                picture = pictures.named(file.stem)
+                label = line_label(fields[:-1], names, picture)
+                corners = np.reshape(label.corners, (4, 2)) * sizes.get(picture, 1)
+                yield picture, number(fields[-1]), label._replace(corners=corners.ravel().tolist())
+            except ValueError as error:
+                raise PlanformError(f"{file}:{line}: {error}") from None
+
+
+def _is_yolo_results(path: Path, dataset: Dataset) -> bool:
+    names = [file.name for file in path.glob("*.txt")]
+    return dataset.format.startswith("yolo") and bool(names) and not any(map(_TASK1.fullmatch, names))
 
 
 def _dota_files(path: Path, classes: list[str]) -> dict[str, Path]:
@@ -103,6 +128,8 @@ def read_results(path: Path, dataset: Dataset, chosen: Dataset) -> tuple[list[De
         ids_repeat = len(set(dataset.image_ids.values())) < len(dataset.image_ids)  # Each split may count from 1.
         rows, offered = list(_coco_rows(path, chosen if ids_repeat else dataset, pictures)), list(dataset.classes)
         offered += sorted({label.name for *_, label in rows} - set(offered))
+    elif _is_yolo_results(path, dataset):
+        rows, offered = list(_yolo_rows(path, dataset, pictures)), list(dataset.category_names.values())
     else:
         files = _dota_files(path, list(chosen.classes))
         rows, offered = [row for label, file in files.items() for row in _dota_rows(file, label, pictures)], list(files)

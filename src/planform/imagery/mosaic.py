@@ -55,7 +55,7 @@ def read_into_view(file: RasterFile, to_view: Floats, width: int, height: int) -
         return np.atleast_3d(cv2.warpAffine(planes, matrix, (covered.width, covered.height), flags=flags))
 
     # A blend with the zeros of no data would draw a dark line along the join.
-    inside = warped(values.any(2) * np.uint8(255), cv2.INTER_LINEAR) == 255
+    inside = warped(np.where(values.any(2), 255, 0).astype(np.uint8), cv2.INTER_LINEAR) == 255
     return covered, np.where(inside, warped(values, cv2.INTER_LINEAR), warped(values, cv2.INTER_NEAREST))
 
 

@@ -42,13 +42,14 @@ def write_onnx_folder(model: Model, folder: Path) -> None:
 
 
 def _int8_if_as_good(model: Model, samples: Sequence[Sample]) -> Model:
-    small = quantised(model, _plain_graphs(model), samples)
+    small = quantised(model, samples)
     rule = validation_rule(model.manifest)
     before = evaluate_samples(samples, Detector(model), rule).metrics
     after = evaluate_samples(samples, Detector(small), rule).metrics
     holds = all((before.get(key) or 0) - (after.get(key) or 0) <= most for key, most in _TOLERATED_LOSSES.items())
     kept = "int8" if holds else "float"
-    log.info(f"best F1 {before['best_f1']} in float and {after['best_f1']} in int8: keeping {kept}")
+    changes = ", ".join(f"{key} {before[key]} to {after[key]}" for key in _TOLERATED_LOSSES if before.get(key))
+    log.info(f"from float to int8: {changes}; keeping {kept}")
     return small if holds else model
 
 

@@ -13,16 +13,22 @@ _EXAMPLE_SIDE = 256
 _OPSET = 18
 
 
-def to_onnx(network: nn.Module, graph: Graph, with_weights: bool) -> bytes:
-    """The input is `pixels`: uint8 RGB, [N, H, W, 3]. Without weights, they are further inputs under their names.
+def _plain_copy(network: nn.Module) -> nn.Module:
+    return copy.deepcopy(network).cpu().eval().to(memory_format=torch.contiguous_format)
 
-    With weights, a layer that has a method `for_export` is replaced by what that gives.
-    """
-    network = copy.deepcopy(network).cpu().eval().to(memory_format=torch.contiguous_format)
-    for path, layer in list(network.named_modules()) if with_weights else ():
+
+def as_exported(network: nn.Module) -> nn.Module:
+    """A copy in which each layer that has a method `for_export` is replaced by what that gives."""
+    network = _plain_copy(network)
+    for path, layer in list(network.named_modules()):
         if for_export := getattr(layer, "for_export", None):
             network.set_submodule(path, for_export().eval())
+    return network
 
+
+def to_onnx(network: nn.Module, graph: Graph, with_weights: bool) -> bytes:
+    """The input is `pixels`: uint8 RGB, [N, H, W, 3]. Without weights, they are further inputs under their names."""
+    network = as_exported(network) if with_weights else _plain_copy(network)
     free_axes = {name: {0: "batch"} for name in ("pixels", *graph.outputs)}
     if not graph.side:
         free_axes["pixels"] |= {1: "height", 2: "width"}

@@ -11,15 +11,19 @@ from typing import Any, TypeVar
 
 import numpy as np
 import onnx
+from torch import nn
 
 from planform.arrays import Array, Pixels
 from planform.datasets import Sample
 from planform.detection.detector import Detector
 from planform.families import family_of
+from planform.families.networks import networks_of
 from planform.machine import silence_telemetry
 from planform.model_file import Model
 from planform.runtimes.cpu import CpuRuntime
 from planform.runtimes.runtime import Graph
+from planform.training.export.graphs import as_exported, to_onnx
+from planform.training.export.rounding import round_convolutions
 
 T = TypeVar("T")
 
@@ -59,13 +63,16 @@ def _keep_every_grey_level(graph: Any) -> None:
     scale.CopyFrom(onnx.numpy_helper.from_array(np.array(_NEARLY_ONE, np.float32), name))
 
 
-def _quantised_graph(plain: bytes, declared: Graph, examples: Sequence[Pixels]) -> bytes:
+def _quantised_graph(network: nn.Module, declared: Graph, examples: Sequence[Pixels]) -> bytes:
     silence_telemetry()
     logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # NNCF makes it look for CUDA.
     import nncf
 
     nncf.set_log_level(logging.ERROR)
-    graph = onnx.load_from_string(plain)
+    network = as_exported(network)
+    if declared.takes_chips:  # It measures, so its errors matter.
+        round_convolutions(network, examples)
+    graph = onnx.load_from_string(to_onnx(network, declared, with_weights=True))
     in_float = [node.name for node in graph.graph.node if node.name.startswith(declared.float_layers)]
     # Seven-bit weights, or a CPU without VNNI would overflow and give other answers.
     safe = nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE)
@@ -75,7 +82,7 @@ def _quantised_graph(plain: bytes, declared: Graph, examples: Sequence[Pixels]) 
             nncf.Dataset([{"pixels": pixels} for pixels in examples]),
             preset=nncf.QuantizationPreset.MIXED,
             subset_size=len(examples),
-            ignored_scope=nncf.IgnoredScope(names=in_float, validate=False),
+            ignored_scope=nncf.Scope(names=in_float, validate=False),
             advanced_parameters=safe,
         )
     _keep_every_grey_level(graph.graph)
@@ -83,7 +90,7 @@ def _quantised_graph(plain: bytes, declared: Graph, examples: Sequence[Pixels]) 
     return serialised
 
 
-def quantised(model: Model, plain_graphs: dict[str, bytes], samples: Sequence[Sample]) -> Model:
+def quantised(model: Model, samples: Sequence[Sample]) -> Model:
     """The model with int8 graphs, whose ranges are those that the samples bring about."""
     recorder = _Recorder(model)
     detector = Detector(model, runtime=recorder)
@@ -91,8 +98,9 @@ def quantised(model: Model, plain_graphs: dict[str, bytes], samples: Sequence[Sa
         detector.detect(sample.picture)
 
     declared = family_of(model).graphs(model.manifest)
+    networks = networks_of(model)
     graphs = {
-        name: _quantised_graph(plain_graphs[name], declared[name], _spread_over(inputs, _EXAMPLES))
+        name: _quantised_graph(networks[name], declared[name], _spread_over(inputs, _EXAMPLES))
         for name, inputs in recorder.inputs.items()
         if declared[name].int8
     }
