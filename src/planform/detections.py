@@ -32,6 +32,7 @@ from planform.outputs.table import CORNER_FIELDS, SCENE_FIELD, Table
 if TYPE_CHECKING:
     from planform.imagery.ground import GroundBoxes
 
+LABEL_SCORE = "label_score"
 _SIZES = ("length_px", "wingspan_px", "length_m", "wingspan_m")
 # The fields of an output that come from the box and the scene, so that no named column can have their names.
 DERIVED_FIELDS = frozenset(

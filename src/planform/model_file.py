@@ -54,6 +54,7 @@ class Naming:
     backbone: str | None = None
     adviser: str | None = None  # The backbone of a slower classifier, which is asked where the first is unsure.
     temperature: float = 1.0  # Logits are divided by this, which makes their softmax a calibrated chance.
+    sizes: list[list[float]] | None = None  # For each class: its length and span in metres, and their relative spreads.
 
 
 @dataclass(frozen=True)

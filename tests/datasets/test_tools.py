@@ -121,7 +121,7 @@ EXPORTS = {
         {"segmentation": [diamond(quad, 0.65 if index else 0.5)]} for index, quad in enumerate(QUADS)
     ),
     "CVAT's ellipses": lambda: cvat(
-        f'<ellipse label="plane" cx="{x}" cy="{y}" rx="{span / 2}" ry="{length / 2}" rotation="{turn}"/><tag label="x"/>'
+        f'<ellipse label="plane" cx="{x}" cy="{y}" rx="{span / 2}" ry="{length / 2}" rotation="{turn}"/><tag/>'
         for x, y, length, span, turn in BOXES
     ),
     "CVAT's polygons": lambda: cvat(map(cvat_polygon, QUADS)),

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import nn
 
-from planform import Knows
 from planform.families.family import Family
 from planform.finders.finder import Found
 from planform.runtimes.runtime import Graph
@@ -56,7 +55,7 @@ def train(loop, store, manifest, start):
         return {"cells": nn.functional.binary_cross_entropy_with_logits(network(batch.pixels), batch.filled)}
 
     loop.fit(Stage("cells", loop.networks["cells"], make_batch, lambda pixels: pixels, loss, share=1))
-    return (Knows.UPRIGHT,)
+    return manifest
 
 
 FAMILY = Family(

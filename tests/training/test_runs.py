@@ -36,6 +36,7 @@ def two_class_run(tmp_path_factory, data):
 def test_two_classes_are_learnt_and_named(two_class_run, tmp_path):
     metrics = planform.evaluate(make_dota(tmp_path, 5, seed=100, tanks=True), two_class_run)
     assert metrics["classes"].keys() == {"plane", "tank"}
+    assert "label_score" in Detector(two_class_run).detect(apron()[0]).columns
     assert min(figures["f1"] for figures in metrics["classes"].values()) >= 0.9
     kept = {"settings.json", "data.json", "losses.csv", "loss.png", "metrics.json", "precision-recall.png"}
     assert {file.name for file in two_class_run.iterdir()} == kept | {"model.planform", "checkpoint.safetensors"}
@@ -49,7 +50,7 @@ def test_a_run_is_never_overwritten(two_class_run, data):
 
 
 def test_export_keeps_the_boxes(two_class_run, cli):
-    assert "in int8" in cli("export", two_class_run).err
+    assert "from float to int8" in cli("export", two_class_run).err
     pixels = apron(size_range=(45, 70))[0]
     assert_same_aircraft(Detector("run.planform").detect(pixels).boxes, Detector(two_class_run).detect(pixels).boxes)
     assert "already exists" in cli("export", two_class_run, status=1).err

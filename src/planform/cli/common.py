@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from planform.errors import PlanformError
 from planform.files import as_text
 
 ModelOption = Annotated[str, Option(help="overhead, photo, a model file or a run folder.")]
@@ -21,6 +22,7 @@ KindsOption = Annotated[
 JsonOption = Annotated[bool, Option("--json", help="Print one JSON object.")]
 SeedOption = Annotated[int, Option(min=0, help="The seed of every random choice.")]
 
+BandsOption = Annotated[str | None, Option(help="The red, green and blue bands, such as 3,2,1; or one band.")]
 LABEL_FORMATS = "dota, yolo-obb, coco, voc, cvat, labelme, x-anylabeling or label-studio."
 
 
@@ -54,3 +56,11 @@ def print_table(columns: dict[str, list[str]]) -> None:
             *(cell.rjust(width) for cell, width in zip(others, widths[1:], strict=True)),
             sep="  ",
         )
+
+
+def band_list(text: str | None) -> list[int] | None:
+    """The numbers of `--bands`."""
+    try:
+        return [int(part) for part in text.split(",")] if text else None
+    except ValueError:
+        raise PlanformError(f"--bands takes numbers with commas, such as 3,2,1, not '{text}'") from None

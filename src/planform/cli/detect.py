@@ -10,9 +10,11 @@ from typer import Argument, Option
 
 from planform.cli.common import (
     LABEL_FORMATS,
+    BandsOption,
     DeviceOption,
     MinScoreOption,
     ModelOption,
+    band_list,
     complain,
     print_table,
     printable,
@@ -26,13 +28,6 @@ if TYPE_CHECKING:
     from planform.imagery.sources import Acquisition
 
 _SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
-
-
-def _band_numbers(text: str | None) -> list[int] | None:
-    try:
-        return [int(part) for part in text.split(",")] if text else None
-    except ValueError:
-        raise PlanformError(f"--bands takes numbers with commas, such as 3,2,1, not '{text}'") from None
 
 
 def _plot_paths(plot: Path | None, sources: Sequence["str | Acquisition"]) -> dict[object, Path]:
@@ -111,7 +106,7 @@ def detect(
     report: Annotated[Path | None, Option(help="An .html page on which to check and correct the results.")] = None,
     dataset: Annotated[Path | None, Option(help="A new folder with the results as labels, to correct.")] = None,
     to: Annotated[str, Option("--to", help=f"The dataset's format: {LABEL_FORMATS}")] = "dota",
-    bands: Annotated[str | None, Option(help="The red, green and blue bands, such as 3,2,1; or one band.")] = None,
+    bands: BandsOption = None,
     gsd: Annotated[float | None, Option(help="Metres a pixel, whatever the file says.")] = None,
     acquired: Annotated[str | None, Option(help="When it was taken, such as 2024-05-01T17:50Z.")] = None,
     mask: Annotated[str | None, Option(help="A raster or vector file that marks cloud; or none.")] = None,
@@ -133,7 +128,7 @@ def detect(
 
     detector = Detector(model, device)
     least_score = min_score * (DOUBTFUL_SHARE if report else 1)
-    search = checked_search(detector.manifest, least_score, _band_numbers(bands), gsd, aoi, types, acquired, mask)
+    search = checked_search(detector.manifest, least_score, band_list(bands), gsd, aoi, types, acquired, mask)
     sources = acquisitions(inputs, each_file=each_file)
 
     # Every output is checked before any work.

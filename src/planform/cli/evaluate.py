@@ -7,11 +7,13 @@ from typer import Argument, Option
 
 import planform
 from planform.cli.common import (
+    BandsOption,
     ClassesOption,
     DeviceOption,
     JsonOption,
     KindsOption,
     MinScoreOption,
+    band_list,
     print_json,
     print_table,
 )
@@ -34,10 +36,11 @@ def evaluate(
     split: Annotated[str | None, Option(help="Score only this split, such as val or test.")] = None,
     model: Annotated[str | None, Option(help="overhead (the default), photo, a model file or a run folder.")] = None,
     results: Annotated[
-        Path | None, Option(help="Score these instead: DOTA Task 1 file or folder, or COCO JSON.")
+        Path | None, Option(help="Score these instead: DOTA Task 1, COCO JSON, or Ultralytics' own.")
     ] = None,
     classes: ClassesOption = None,
     kinds: KindsOption = None,
+    bands: BandsOption = None,
     match: Annotated[str, Option(help="auto, iou, centre, or envelope (IoU of upright envelopes).")] = "auto",
     min_score: MinScoreOption = 0.5,
     device: DeviceOption = "cpu",
@@ -52,6 +55,7 @@ def evaluate(
         split=split,
         classes=classes,
         kinds=kinds,
+        bands=band_list(bands),
         match=cast("Match", match),
         min_score=min_score,
         device=device,

@@ -6,8 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 import planform
-from planform.cli.common import ClassesOption, KindsOption, tell
+from planform.cli.common import BandsOption, ClassesOption, KindsOption, band_list, tell
 from planform.errors import require_extra
+from planform.files import read_json
 
 Run = Annotated[Path, Option("-o", "--output", help="A new folder for the results.")]
 Resume = Annotated[bool, Option("--resume", help="Go on from the last checkpoint in that folder.")]
@@ -42,6 +43,7 @@ def train(
     ] = None,
     classes: ClassesOption = None,
     kinds: KindsOption = None,
+    bands: BandsOption = None,
     split: Annotated[str | None, Option(help="Train on this split, such as trainval.")] = None,
     noses: Annotated[
         bool | None, Option("--noses/--no-noses", help="--no-noses: the labels' corner order is arbitrary.")
@@ -65,6 +67,8 @@ def train(
     checkpoint_seconds: Annotated[float | None, Option(min=0, help="Time between checkpoints; 60 by default.")] = None,
 ) -> None:
     """Train a model on your own labels."""
+    from planform.training.settings import METRICS
+
     run = planform.train(
         data,
         output,
@@ -74,6 +78,7 @@ def train(
         resume=resume,
         classes=classes,
         kinds=kinds,
+        bands=band_list(bands),
         split=split,
         noses=noses,
         steps=steps,
@@ -96,7 +101,8 @@ def train(
         batch=batch,
         learning_rate=learning_rate,
     )
-    tell(f"use it with: planform detect PICTURE --model {run}")
+    if not (run / METRICS).exists() or read_json(run / METRICS).get("recommended", True):
+        tell(f"use it with: planform detect PICTURE --model {run}")
 
 
 def export(

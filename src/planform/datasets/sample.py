@@ -29,6 +29,7 @@ class Sample:
     knows: Array  # [N] of Knows
     splits: frozenset[str] = frozenset()
     kinds: Array | None = None  # [N] each aircraft's kind or role, where those are given
+    bands: tuple[int, ...] | None = None  # As the user chose them.
 
     @cached_property
     def boxes(self) -> Floats:
@@ -90,6 +91,10 @@ class Dataset:
     def knowing_at_most(self, knows: Knows) -> Self:
         """With no label trusted for more than this."""
         return replace(self, samples=[replace(s, knows=np.minimum(s.knows, np.uint8(knows))) for s in self.samples])
+
+    def with_bands(self, bands: tuple[int, ...] | None) -> Self:
+        """With these read as red, green and blue, or as grey."""
+        return replace(self, samples=[replace(sample, bands=bands) for sample in self.samples]) if bands else self
 
     def with_classes(self, names: Mapping[str, str]) -> Self:
         """Keep the classes named, under their new names. '*' stands for all the others."""

@@ -17,7 +17,7 @@ from planform.deliveries.listing import is_delivery
 from planform.detection import limits
 from planform.detection.search import Bands, Search, checked_search
 from planform.detection.work import Plan, Searched, Threads, Workers
-from planform.detections import Detections
+from planform.detections import LABEL_SCORE, Detections
 from planform.errors import PlanformError, require_extra
 from planform.families import family_of
 from planform.files import StrPath
@@ -231,6 +231,8 @@ class Detector:
         detections = Detections(info, corners, scores, labels, knows, plan.source)
         if namer:
             detections = namer.describe(detections, found.chances, search.types)
+        elif found.chances is not None and found.chances.shape[1] > 1:
+            detections = detections.with_columns({LABEL_SCORE: found.chances.max(1).round(4)})
         detections = limits.outside_the_mask(detections, plan.info)
         return limits.of_possible_size(detections) if working_gsd else detections
 

@@ -22,6 +22,7 @@ from planform.imagery.opening import open_scene
 from planform.imagery.scene import Reading, Scene, SceneInfo
 from planform.imagery.sources import Source, local_names
 from planform.model_file import Manifest
+from planform.namers.overhead import names_kinds
 from planform.vendors.times import parse_time, written
 
 NO_MASK = "none"
@@ -83,6 +84,14 @@ def _masks(given: StrPath | None) -> tuple[Path, ...] | None:
     return (Path(given).absolute(),)  # A cluster's workers have another current folder.
 
 
+def band_numbers(bands: Bands | None) -> tuple[int, ...] | None:
+    """Checked, as a tuple."""
+    try:
+        return Reading(None if bands is None else tuple(map(operator.index, np.ravel(bands))) or None).bands
+    except (TypeError, ValueError):
+        raise PlanformError("bands must be whole numbers") from None
+
+
 def checked_search(
     manifest: Manifest,
     min_score: float,
@@ -97,16 +106,15 @@ def checked_search(
     try:
         min_score = float(min_score)
         gsd = None if gsd is None else float(gsd)
-        numbers = () if bands is None else tuple(map(operator.index, np.ravel(bands)))
     except (TypeError, ValueError):
-        raise PlanformError("min_score and gsd must be numbers, and bands whole numbers") from None
+        raise PlanformError("min_score and gsd must be numbers") from None
     if not 0 <= min_score <= 1:
         raise PlanformError(f"the least score must be from 0 to 1, not {min_score}")
-    if types is not None and not (manifest.namer and manifest.working_gsd):
+    if types is not None and not names_kinds(manifest):
         raise PlanformError(f"{types}: is of no use to this model, which names no types")
     return Search(
         min_score,
-        Reading(numbers or None, gsd, manifest.working_gsd),
+        Reading(band_numbers(bands), gsd, manifest.working_gsd),
         None if aoi is None else read_area(aoi),
         None if types is None else read_types(types),
         _time(acquired),

@@ -11,6 +11,7 @@ from planform.datasets import Dataset, Sample, read_dataset
 from planform.datasets.kinds import with_kinds
 from planform.datasets.sample import ClassChoice, parse_classes
 from planform.detection.detector import DEFAULT_SCORE, Detector
+from planform.detection.search import Bands, band_numbers
 from planform.detections import Detections
 from planform.errors import PlanformError, require_extra
 from planform.evaluation import charts, errors_sheet
@@ -33,10 +34,12 @@ _PLOTS = {
 }
 
 
-def _detect(samples: Sequence[Sample], detector: Detector) -> list[Detections]:
+def detected(samples: Sequence[Sample], detector: Detector) -> list[Detections]:
+    """Down to the least score that average precision needs."""
+    pictures = [sample.picture for sample in samples]
     results = []
     with Progress("detecting") as progress:
-        for result in detector.detect_all([sample.picture for sample in samples], min_score=LEAST_SCORE):
+        for result in detector.detect_all(pictures, min_score=LEAST_SCORE, bands=samples[0].bands if samples else None):
             results.append(result)
             progress.update(len(results) / len(samples))
     return results
@@ -44,7 +47,7 @@ def _detect(samples: Sequence[Sample], detector: Detector) -> list[Detections]:
 
 def evaluate_samples(samples: Sequence[Sample], detector: Detector, rule: Match = "auto") -> Evaluation:
     """Score a model against labels that use its own names for their classes."""
-    return Evaluation(samples, match_detections(samples, _detect(samples, detector), rule))
+    return Evaluation(samples, match_detections(samples, detected(samples, detector), rule))
 
 
 def evaluate(
@@ -55,6 +58,7 @@ def evaluate(
     split: str | None = None,
     classes: ClassChoice | None = None,
     kinds: StrPath | None = None,
+    bands: Bands | None = None,
     match: Match = "auto",
     min_score: float = DEFAULT_SCORE,
     device: str = "cpu",
@@ -69,6 +73,7 @@ def evaluate(
         split: Score only this split, such as val or test.
         classes: The classes to keep, and new names for them: "plane,A2=jet".
         kinds: A CSV that gives labelled aircraft their kinds or roles, against which roles are scored.
+        bands: The red, green and blue bands, or one grey band, counted from 1.
         match: auto, iou, centre, or envelope for the IoU of upright envelopes.
         min_score: The least score that counts as found.
         device: cpu, cuda or cuda:N.
@@ -78,7 +83,7 @@ def evaluate(
         raise PlanformError("give a model or results, not both")
     if match not in RULES:
         raise PlanformError(f"the match must be one of {', '.join(RULES)}, not '{match}'")
-    whole = read_dataset(data)
+    whole = read_dataset(data).with_bands(band_numbers(bands))
     if plots is not None:
         _check_plots(Path(plots), whole)
     if not split and len(whole.splits) > 1:
@@ -92,7 +97,7 @@ def evaluate(
         dataset = with_roles_apart(dataset, detector.manifest)
         dataset = with_kinds([dataset], kinds)[0] if kinds else dataset
         names = names_in_common(dataset, detector.manifest.classes, chosen)
-        found = _detect(dataset.samples, detector)
+        found = detected(dataset.samples, detector)
     else:
         dataset = as_results_class_them(Path(results), dataset)
         found, offered = read_results(Path(results), whole, dataset)

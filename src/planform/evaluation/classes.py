@@ -3,21 +3,21 @@
 import logging
 from collections.abc import Mapping, Sequence
 
-from planform.aircraft.kinds import HELICOPTER, KINDS, are_all_aircraft, as_name, role_of
+from planform.aircraft.kinds import HELICOPTER, are_all_aircraft, as_name, role_of
 from planform.datasets import Dataset
 from planform.datasets.kinds import with_classes_as_kinds
 from planform.datasets.sample import renamed_class
 from planform.errors import PlanformError
 from planform.model_file import Manifest
+from planform.namers.overhead import names_kinds
 
 log = logging.getLogger(__name__)
 
 
 def with_roles_apart(dataset: Dataset, manifest: Manifest) -> Dataset:
     """For a model that gives roles beside its labels, classes that are roles or kinds are scored as roles."""
-    gives_roles = manifest.namer is not None and manifest.namer.classes == KINDS
     has_roles = any(role_of(as_name(name)) not in ("", HELICOPTER) for name in dataset.classes)
-    return with_classes_as_kinds(dataset) if gives_roles and has_roles else dataset
+    return with_classes_as_kinds(dataset) if names_kinds(manifest) and has_roles else dataset
 
 
 def names_in_common(dataset: Dataset, offered: Sequence[str], chosen: Mapping[str, str]) -> dict[str, str]:

@@ -9,6 +9,7 @@ from planform.drawing import sheets
 from planform.evaluation.metrics import Evaluation
 from planform.geometry.boxes import sizes
 from planform.imagery.opening import open_scene
+from planform.imagery.scene import Reading
 
 _MOST_OF_EACH = 30
 
@@ -27,7 +28,7 @@ def write_sheet(evaluation: Evaluation, path: Path) -> None:
             (sample.corners[~sample.difficult], sample.knows[~sample.difficult], sheets.GREEN),
             (found.corners[shown], found.knows[shown], sheets.RED),
         ]
-        with open_scene(sample.picture) as scene:
+        with open_scene(sample.picture, Reading(sample.bands)) as scene:
             return sheets.labelled_tile(scene, corners, layers), caption, sample.picture.name
 
     size, missed = sizes(truth.boxes), np.flatnonzero(evaluation.missed)

@@ -3,8 +3,10 @@
 from planform.families.family import Family, lazy
 from planform.finders.cascade import CHIP, Cascade
 from planform.model_file import Manifest
-from planform.namers.overhead import OverheadNamer
-from planform.runtimes.runtime import Graph
+from planform.namers.classes import ClassNamer
+from planform.namers.namer import Namer
+from planform.namers.overhead import OverheadNamer, names_kinds
+from planform.runtimes.runtime import Graph, Runtime
 
 # The last layers state the box and the class, and cost little, so they stay in float.
 _LAST_LAYERS = ("/verdict", "/classify")
@@ -16,6 +18,7 @@ _ALL_AUGMENTATION = {
     "clutter": 0.2,
     "labels_complete": False,
 }
+_NAMER_ALONE = {"names_classes": True, "namer_share": 1, "steps": 500, "learning_rate": 1.5e-3, "copies": 0}
 
 
 def _graphs(manifest: Manifest) -> dict[str, Graph]:
@@ -28,11 +31,15 @@ def _graphs(manifest: Manifest) -> dict[str, Graph]:
     return graphs
 
 
+def _namer(runtime: Runtime, manifest: Manifest) -> Namer:
+    return (OverheadNamer if names_kinds(manifest) else ClassNamer)(runtime, manifest)
+
+
 FAMILY = Family(
     kind="cascade",
     graphs=_graphs,
     finder=Cascade,
-    namer=OverheadNamer,
+    namer=_namer,
     one_core_each=True,
     enlarges=True,
     smallest_px=8,
@@ -42,6 +49,7 @@ FAMILY = Family(
         "cpu": _ALL_AUGMENTATION | {"batch": 64, "steps": 20_000, "clutter": 0.1},
     },
     options=frozenset({"finder_share", "namer_share", "kinds", "teacher", "staged"}),
+    namer_alone=lambda start: _NAMER_ALONE if start.finder_classes == 1 else {},
     teacher_side=154,
     build=lazy("planform.models.cascade:build"),
     plan=lazy("planform.training.recipes.cascade.recipe:plan"),

@@ -42,6 +42,7 @@ FAMILY = Family(
     },
     options=frozenset({"backbone", "width", "size", "fusion", "frozen", "roles", "adviser", "teacher", "finder_share"}),
     side_multiple=128,
+    namer_alone=lambda start: {"finder_share": 0} if start.namer else {},
     build=lazy("planform.models.efficientdet:build"),
     plan=lazy("planform.training.recipes.efficientdet:plan"),
     recipe=lazy("planform.training.recipes.efficientdet:train"),

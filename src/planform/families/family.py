@@ -40,7 +40,8 @@ class Family:
     presets: Mapping[str, Options] = field(default_factory=dict)
     options: frozenset[str] = frozenset()  # The settings that it takes beyond those that every family does.
     side_multiple: int = 32
+    namer_alone: Callable[[Manifest], Options] = lambda start: {}  # What teaches such a start new classes, if any.
     teacher_side: int = 224  # The pixels that a teacher of its namer is shown.
     build: Callable[..., Any]  # (manifest, pretrained) to a dict of PyTorch networks, under their graphs' names.
     plan: Callable[..., Manifest]  # (settings, manifest, start's manifest) to the manifest of the model to be trained.
-    recipe: Callable[..., Any]  # (loop, store, manifest, start's manifest) to what each class knows.
+    recipe: Callable[..., Any]  # (loop, store, manifest, start's manifest) to the trained model's manifest.

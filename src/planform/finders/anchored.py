@@ -16,6 +16,7 @@ STRIDES = (8, 16, 32, 64, 128)  # Of the pyramid's levels, P3 to P7.
 _TILE = 1280
 _MARGIN = 256
 _SEAM = 32
+_MOST_CELLS = 6000  # Of a window. A barely trained model finds something in every cell.
 
 # Photographs.
 MOST_IN_A_PHOTOGRAPH = 100
@@ -62,6 +63,7 @@ class Windowed:
         by_cell = found.logits.reshape(cells, -1)
         best = np.arange(cells) * by_cell.shape[1] + by_cell.argmax(1)
         found = found.keep(best[found.logits[best] >= least_logit])
+        found = found.keep(np.argsort(-found.logits)[:_MOST_CELLS])
 
         found = found.after_nms(self.nms_iou).moved(view.origin)
         return found.keep(tile.grown(_SEAM).holds(found.boxes[:, :2]))
@@ -88,6 +90,7 @@ class WholePicture:
     def __init__(self, runtime: Runtime, manifest: Manifest) -> None:
         self._runtime = runtime
         self._side = manifest.input_side or 0
+        self._looks_closer = manifest.namer is not None  # That is `photo`'s own: the paper's models take one look.
 
     def tiles(self, scene: Scene) -> list[Window]:
         """The whole picture."""
@@ -98,7 +101,8 @@ class WholePicture:
         pixels = read_photograph(scene, tile)
         height, width = pixels.shape[:2]
         found = self._look(pixels, Window(0, 0, width, height), min(least_logit, WORTH_A_CLOSER_LOOK))
-        self._look_closer(pixels, found)
+        if self._looks_closer:
+            self._look_closer(pixels, found)
         found = found.keep(found.logits >= least_logit)
         return found._replace(boxes=_placed(found.boxes, width, height, tile))
 

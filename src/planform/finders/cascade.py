@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from planform.arrays import Array, Flags, Floats, Pixels
-from planform.chances import logit
+from planform.chances import logit, softmax
 from planform.finders.finder import Found, even_tiles, is_blank, tile_size
 from planform.geometry import codes
 from planform.geometry.boxes import Knows, sizes, turn_between
@@ -93,7 +93,7 @@ def inspect(runtime: Runtime, pyramids: Sequence[Pyramid], boxes: Floats, mirror
         code = verdicts[:, 1 : 1 + codes.CODE_SIZE]
         class_logits = verdicts[:, 1 + codes.CODE_SIZE :]
         corrected = codes.decode(codes.mirrored(code) if mirror else code, frames[batch])
-        parts.append(Found(corrected, verdicts[:, 0], class_logits.argmax(1)))
+        parts.append(Found(corrected, verdicts[:, 0], class_logits.argmax(1), softmax(class_logits)))
     return Found.joined(parts)
 
 
@@ -234,13 +234,15 @@ class Cascade:
 
     def _judge(self, pyramids: list[Pyramid], candidates: Found) -> Found:
         """The first look aims the others. They measure, one of them in a mirror so that their errors differ."""
-        boxes, logits, class_ids, _ = self._look(pyramids, candidates.boxes)
+        boxes, logits, class_ids, chances = self._look(pyramids, candidates.boxes)
 
         hopeful = np.flatnonzero(logits > _WORTH_A_SECOND_LOOK)
         second = self._look([pyramids[index] for index in hopeful], boxes[hopeful], mirror=True)
         agreement = box_iou(boxes[hopeful], second.boxes).clip(min=_WORST_AGREEMENT)
         boxes[hopeful] = second.boxes
         class_ids[hopeful] = second.class_ids
+        if chances is not None and second.chances is not None:
+            chances[hopeful] = second.chances
         logits[hopeful] = (logits[hopeful] + second.logits) / 2
 
         likely = hopeful[second.logits > _WORTH_A_THIRD_LOOK]
@@ -250,7 +252,7 @@ class Cascade:
 
         # A box that will not settle is less likely to be right.
         logits[hopeful] += _AGREEMENT_WEIGHT * (agreement - _USUAL_AGREEMENT)
-        return Found(boxes, logits + _SCOUT_WEIGHT * candidates.logits, class_ids)
+        return Found(boxes, logits + _SCOUT_WEIGHT * candidates.logits, class_ids, chances)
 
     def _look(self, pyramids: list[Pyramid], boxes: Floats, mirror: bool = False) -> Found:
         found = inspect(self._runtime, pyramids, boxes, mirror)

@@ -10,21 +10,14 @@ from planform.aircraft.types import TypeTable, bundled_types, in_parts, summed_b
 from planform.arrays import Array, Flags, Floats
 from planform.chances import softmax
 from planform.detections import Detections
-from planform.finders.cascade import CHIP, chip_matrices
 from planform.finders.finder import Found
 from planform.geometry.boxes import Knows, sizes
-from planform.geometry.codes import frames_of
-from planform.imagery.pyramid import Pyramid, cut_each
-from planform.imagery.scene import Scene, Window
+from planform.imagery.scene import Scene
 from planform.model_file import Manifest
+from planform.namers.chips import chip_logits
 from planform.runtimes.runtime import Runtime
 
 log = logging.getLogger(__name__)
-
-NAMER_CONTEXT = 1.2
-_REACH = 0.87  # In sizes from the centre: half a chip's diagonal, and a little more.
-_AT_ONCE = 256
-_CLEAR = 0.9  # An aircraft with no kind as likely as this gets a second look, in a mirror.
 
 _LEAST_ROLE_SCORE = 0.35
 _FEW_PIXELS = 16  # An aircraft shorter and narrower than this gets no type, and a role only if that is
@@ -41,6 +34,11 @@ _FEW_FIT = 0.3
 _HELICOPTER = KINDS.index(HELICOPTER)
 
 
+def names_kinds(manifest: Manifest) -> bool:
+    """Whether a model has this namer, and so gives roles and types."""
+    return manifest.namer is not None and manifest.namer.classes == KINDS
+
+
 class OverheadNamer:
     """Gives the label, `plane` or `helicopter`, and the columns for role and type."""
 
@@ -51,24 +49,8 @@ class OverheadNamer:
 
     def look(self, scene: Scene, found: Found) -> Found:
         """The aircraft with the chances of their kinds. Helicopters are of the second class."""
-        starts = range(0, len(found.boxes), _AT_ONCE)
-        logits = np.concatenate([self._logits(scene, found.boxes[start : start + _AT_ONCE]) for start in starts])
-        chances = softmax(logits / self._temperature)
+        chances = softmax(chip_logits(self._runtime, scene, found.boxes) / self._temperature)
         return found._replace(class_ids=(chances[:, _HELICOPTER] > 0.5).astype(int), chances=chances)
-
-    def _logits(self, scene: Scene, boxes: Floats) -> Floats:
-        windows = [Window.around(box[:2]).grown(int(sizes(box) * _REACH) + 2).within(scene.bounds) for box in boxes]
-        frames = frames_of(boxes)
-        frames[:, :2] -= [window.origin for window in windows]
-        pyramids = [Pyramid(scene.read(window)) for window in windows]
-        chips = cut_each(pyramids, chip_matrices(frames, context=NAMER_CONTEXT), CHIP)
-
-        [logits] = self._runtime.run("namer", chips)
-        unclear = softmax(logits).max(1) < _CLEAR
-        if unclear.any():
-            [in_a_mirror] = self._runtime.run("namer", chips[unclear, :, ::-1])
-            logits[unclear] = (logits[unclear] + in_a_mirror) / 2
-        return logits.astype(float)
 
     def describe(self, detections: Detections, chances: Floats | None, types: TypeTable | None) -> Detections:
         """With role, role_score, type, type_score, type_alternatives and size_class."""

@@ -13,7 +13,7 @@ import shapely
 
 from planform.aircraft.kinds import PLANE
 from planform.arrays import Array, Floats
-from planform.detections import DERIVED_FIELDS, Detections
+from planform.detections import DERIVED_FIELDS, LABEL_SCORE, Detections
 from planform.errors import PlanformError
 from planform.geometry.boxes import Knows, transform_points
 from planform.imagery.archives import place_of
@@ -25,7 +25,7 @@ from planform.outputs.table import CORNER_FIELDS, SCENE_FIELD, column_of
 # What reading a damaged file may raise.
 DAMAGE = (OSError, RuntimeError, LookupError, TypeError, ValueError, AttributeError, shapely.errors.ShapelyError)
 
-_SCORE_COLUMNS = ("role_score", "type_score")
+_SCORE_COLUMNS = (LABEL_SCORE, "role_score", "type_score")
 _TEXT_COLUMNS = ("role", "type", "type_alternatives", "size_class")
 OWN_FIELDS = DERIVED_FIELDS | {*_SCORE_COLUMNS, *_TEXT_COLUMNS}
 _MOST_PIXELS = 1e9

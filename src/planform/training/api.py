@@ -1,12 +1,15 @@
 """`planform.train` and `planform.export`."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from planform.datasets.sample import ClassChoice
+from planform.detection.search import Bands, band_numbers
 from planform.errors import PlanformError, require_extra
 from planform.files import StrPath, require_unused, require_writable
 from planform.model_file import BUNDLED_NAMES, MODEL_IN_RUN, load_model
@@ -26,6 +29,7 @@ def train(
     resume: bool = False,
     classes: ClassChoice | None = None,
     kinds: StrPath | None = None,
+    bands: Bands | None = None,
     split: str | None = None,
     noses: bool | None = None,
     labels_complete: bool | None = None,
@@ -74,8 +78,9 @@ def train(
         resume: Go on from the last checkpoint in `out`, with the run's own settings.
         classes: The classes to keep, and new names for them: "plane,A2=jet".
         kinds: A CSV that gives labelled aircraft their kinds or roles, on which a cascade's namer is trained.
+        bands: The red, green and blue bands, or one grey band, counted from 1.
         split: Train on this split, such as trainval.
-        noses: False if the order of the labels' corners is arbitrary, whatever their format promises.
+        noses: Whether the labels' corners start at the nose. By default their format and the start decide.
         labels_complete: False if pictures with upright labels may hold aircraft that have no label.
         fold: Hold out this one of so many folds, counted from 0.
         validation_share: The share of pictures to hold out if the data has no val split.
@@ -121,6 +126,7 @@ def train(
         "preset": preset,
         "classes": classes,
         "kinds": kinds and _absolute(kinds),
+        "bands": band_numbers(bands),
         "split": split,
         "noses": noses,
         "labels_complete": labels_complete,
@@ -160,7 +166,7 @@ def train(
 
     folder = Path(out)
     group = ProcessGroup(device or "auto")
-    settings = group.from_first(lambda: _resumed(folder, given) if resume else _fresh(folder, given))
+    settings = group.from_first(lambda: _resumed(folder, given) if resume else _fresh(folder, given, group.device))
     if resume and not device:
         group = ProcessGroup(settings.device)
     if not group.from_first((folder / MODEL_IN_RUN).exists):
@@ -172,11 +178,30 @@ def _absolute(path: StrPath) -> str:
     return str(Path(path).resolve())
 
 
-def _fresh(folder: Path, given: dict[str, Any]) -> Settings:
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    logger = logging.getLogger("planform")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
+def _fresh(folder: Path, given: dict[str, Any], device: Any) -> Settings:
+    from planform.training.data import load_data
+    from planform.training.starting import options_for
+
     if "data" not in given:
         raise PlanformError("name at least one folder of labelled pictures")
     require_unused(folder, "name a new folder, or go on with --resume")
-    return resolve(given, load_model(given["start"]).manifest if "start" in given else None)
+    if "start" not in given:
+        return resolve(given)
+    start = load_model(given["start"])
+    with _unlogged():  # The run itself reads the data again, and says what there is to say.
+        data = load_data(resolve(given, start.manifest))
+    return resolve({**given, **options_for(start, data, given, device)}, start.manifest)
 
 
 def _resumed(folder: Path, given: dict[str, Any]) -> Settings:

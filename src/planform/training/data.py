@@ -1,7 +1,10 @@
 """Pooling a run's datasets, and setting some of it aside for validation."""
 
 import logging
+from collections import Counter
 from typing import NamedTuple
+
+import numpy as np
 
 from planform.datasets import Dataset, Sample, read_dataset
 from planform.datasets.kinds import with_kinds
@@ -12,6 +15,8 @@ from planform.geometry.boxes import Knows
 from planform.training.settings import Settings
 
 log = logging.getLogger(__name__)
+
+_MOST_HELD_OUT = 0.4  # Of a class.
 
 
 class RunData(NamedTuple):
@@ -24,7 +29,9 @@ class RunData(NamedTuple):
 
 def load_data(settings: Settings) -> RunData:
     """A test split is left alone unless `split` names it. A picture in both train and val is only trained on."""
-    datasets = choose_classes([read_dataset(path) for path in settings.data], settings.classes)
+    datasets = choose_classes(
+        [read_dataset(path).with_bands(settings.bands) for path in settings.data], settings.classes
+    )
     if settings.kinds:
         datasets = with_kinds(datasets, settings.kinds)
     training, validation = [], []
@@ -72,4 +79,14 @@ def _hold_out(samples: list[Sample], settings: Settings) -> tuple[list[Sample], 
     except PlanformError as error:
         log.warning(f"nothing can be held out, so scores will be neither calibrated nor validated: {error}")
         return samples, []
-    return training, validation
+    # A class that is in few scenes must not be held out nearly whole.
+    everywhere, held_out = (
+        Counter(name for one in own for name in one.labels[~one.difficult]) for own in (samples, validation)
+    )
+    scarce = [name for name, count in held_out.items() if count > max(_MOST_HELD_OUT, 2 * share) * everywhere[name]]
+    if len(everywhere) < 2 or not settings.keeps_namer:  # A run from an earlier release goes on with its own sides.
+        return training, validation
+    returned = {sample for sample in validation if np.isin(sample.labels[~sample.difficult], scarce).any()}
+    if len(returned) == len(validation):
+        log.warning("no scene can be held out and leave each class enough to learn from, so nothing is validated")
+    return training + [one for one in validation if one in returned], [one for one in validation if one not in returned]

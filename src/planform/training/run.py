@@ -1,7 +1,6 @@
 """One training run, from its settings to the model and figures in its folder."""
 
-import csv
-import io
+import copy
 import logging
 import zlib
 from contextlib import closing
@@ -14,24 +13,24 @@ from torch import nn
 from planform.detection.detector import Detector
 from planform.errors import PlanformError
 from planform.evaluation.api import evaluate_samples
-from planform.evaluation.charts import plot_losses, plot_precision_recall
 from planform.families import family_called
 from planform.families.family import Family
-from planform.families.networks import build_networks, networks_of, pack_weights, state_of
-from planform.files import read_json, write_json, write_text
+from planform.families.networks import build_networks
+from planform.files import read_json, write_json
 from planform.geometry.boxes import Knows
-from planform.model_file import MODEL_IN_RUN, Manifest, Model, load_model
+from planform.model_file import Manifest, Model, load_model
 from planform.models.layers import Resize, chip_classifier, freeze
 from planform.runtimes.pytorch import TorchRuntime
 from planform.training.data import RunData, load_data
-from planform.training.export.calibration import calibrated, validation_rule
-from planform.training.export.graphs import to_onnx
+from planform.training.finishing import finish
 from planform.training.loop.checkpoint import CHECKPOINT
 from planform.training.loop.fitting import Loop
 from planform.training.loop.processes import ProcessGroup
 from planform.training.recipes.classifiers import TEACHER
 from planform.training.settings import Settings, store_settings
+from planform.training.starting import take_weights
 from planform.training.store import Store
+from planform.training.validation import affordable_pixels, merit, some_of
 
 log = logging.getLogger(__name__)
 
@@ -52,11 +51,14 @@ def run_training(folder: Path, settings: Settings, group: ProcessGroup) -> None:
         counts = f"{len(data.training)} pictures, validating on {len(data.validation)}"
         log.info(f"training {settings.model} on {group.device}: {counts}; classes: {', '.join(data.classes)}")
     loop = Loop(networks, settings, folder, group)
+    if data.validation and not settings.fold:  # A fold is there to be scored, so it may not choose the weights.
+        loop.judge = lambda steps: _judge(loop, manifest, data, steps)
     folder.mkdir(parents=True, exist_ok=True)  # On another machine, this is where the store goes.
     with closing(Store(folder)) as store:
         store.add_samples(data.training, data.classes, manifest.working_gsd)
-        knows = family.recipe(loop, store, manifest, start and start.manifest)
-    group.from_first(lambda: _finish(folder, loop, family, replace(manifest, knows=knows), data))
+        trained = family.recipe(loop, store, manifest, start and start.manifest)
+    loop.restore_best()
+    group.from_first(lambda: finish(folder, loop, family, trained, start, data))
 
 
 def _planned(family: Family, settings: Settings, data: RunData, start: Model | None) -> Manifest:
@@ -77,12 +79,7 @@ def _initial_networks(
     needs_new_backbone = not start or not family.graphs(manifest).keys() <= start.graphs.keys()
     networks = build_networks(manifest, pretrained and needs_new_backbone)
     if start:
-        # Only the layers that name classes can differ, and they start afresh.
-        own = networks.state_dict()
-        fitting = {
-            name: value for name, value in state_of(start).items() if name in own and value.shape == own[name].shape
-        }
-        networks.load_state_dict(fitting, strict=False)
+        take_weights(networks, manifest, start)
     if settings.frozen:
         freeze(networks.get_submodule("detector.pyramid.backbone"), settings.frozen)
     if settings.teacher and manifest.namer:
@@ -112,26 +109,13 @@ def _begin(folder: Path, settings: Settings, data: RunData) -> None:
     write_json(folder / _DATA, _describe(data))
 
 
-def _write_losses(folder: Path, history: list[dict[str, float | str]]) -> None:
-    table = io.StringIO()
-    writer = csv.DictWriter(table, list(dict.fromkeys(name for row in history for name in row)))
-    writer.writeheader()
-    writer.writerows(history)
-    write_text(folder / "losses.csv", table.getvalue())
-    plot_losses(history, folder / "loss.png")
-
-
-def _finish(folder: Path, loop: Loop, family: Family, manifest: Manifest, data: RunData) -> None:
-    declared = family.graphs(manifest)
-    networks = nn.ModuleDict({name: loop.networks[name] for name in declared})
-    graphs = {name: to_onnx(networks[name], graph, with_weights=False) for name, graph in declared.items()}
-    model = Model(manifest, graphs, pack_weights(networks))
-    _write_losses(folder, loop.position.history)
-    if data.validation:
-        runtime = TorchRuntime(networks_of(model), loop.device)
-        model = calibrated(model, data.validation, runtime)
-        evaluation = evaluate_samples(data.validation, Detector(model, runtime=runtime), validation_rule(manifest))
-        write_json(folder / "metrics.json", evaluation.metrics)
-        plot_precision_recall(evaluation, folder / "precision-recall.png")
-        log.info(f"validation: {evaluation.summary}")
-    model.save(folder / MODEL_IN_RUN)  # Last, since it marks the run as finished.
+def _judge(loop: Loop, manifest: Manifest, data: RunData, steps: int) -> float:
+    """How good the networks now are, on as many validation pictures as so many steps can afford."""
+    samples = some_of(data.validation, affordable_pixels(loop.settings, steps))
+    # What the labels know stands in for what the model will, which decides only whether its boxes are turned.
+    knows = max(sample.knows.max(initial=0) for sample in data.training) if manifest.working_gsd else Knows.UPRIGHT
+    known = manifest if any(manifest.knows) else replace(manifest, knows=(Knows(knows),) * len(manifest.classes))
+    runtime = TorchRuntime(copy.deepcopy(loop.networks).eval(), loop.device)
+    graphs = dict.fromkeys(family_called(loop.settings.model).graphs(manifest), b"")
+    detector = Detector(Model(known, graphs, b""), runtime=runtime)
+    return merit(evaluate_samples(samples, detector, "centre" if manifest.working_gsd else "auto").metrics)

@@ -10,6 +10,7 @@ from planform.model_file import Architecture
 
 FORMAT = 2
 SETTINGS = "settings.json"
+METRICS = "metrics.json"
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Settings:
     # The data.
     classes: Any = None
     kinds: str | None = None
+    bands: tuple[int, ...] | None = None
     split: str | None = None
     noses: bool = True
     labels_complete: bool = True
@@ -50,6 +52,7 @@ class Settings:
     teacher: str | None = None
     pretrained: bool = True
     frozen: int | None = None
+    names_classes: bool = False  # A cascade's namer learns the labels' own classes, and not the kinds.
     keeps_namer: bool = True  # Off only in runs that were begun before cascades had namers.
 
     # Optimisation.
@@ -93,6 +96,7 @@ def stored_settings(folder: Path) -> Settings:
             stored["keeps_namer"] = False
         stored["data"] = tuple(stored["data"])
         stored["fold"] = stored["fold"] and tuple(stored["fold"])
+        stored["bands"] = stored.get("bands") and tuple(stored["bands"])
         return Settings(**stored)
     except (KeyError, TypeError, ValueError) as error:
         raise PlanformError(f"{path}: not a run's settings: {error}") from None

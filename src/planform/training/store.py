@@ -15,6 +15,7 @@ from planform.arrays import Flags, Floats, Ints, Pixels
 from planform.datasets import Sample
 from planform.errors import PlanformError
 from planform.geometry.boxes import Knows, inverse, transform_boxes
+from planform.imagery.lighting import Brightened
 from planform.imagery.opening import is_plain_picture, open_scene
 from planform.imagery.pyramid import Pyramid
 from planform.imagery.scene import Reading
@@ -86,6 +87,7 @@ class Store:
         self.pyramids: list[Pyramid] = []
         self.extents = np.zeros((0, 2), int)  # Each picture's width and height.
         self.weights = np.zeros(0)  # How much each picture counts when views are drawn.
+        self.gsds = np.zeros(0)  # Metres a pixel of each labelled picture, or NaN.
         self.objects = Objects()
 
     def objects_in(self, picture: int) -> Objects:
@@ -113,7 +115,8 @@ class Store:
 
     def add_samples(self, samples: Sequence[Sample], classes: Sequence[str], working_gsd: float | None) -> None:
         """Decode labelled pictures, reduced to the working resolution if they are finer."""
-        reading = Reading(working_gsd=working_gsd)
+        reading = Reading(samples[0].bands, working_gsd=working_gsd)
+        gsds = {}
 
         def extent(sample: Sample) -> tuple[int, int]:
             if is_plain_picture(sample.picture):
@@ -122,7 +125,9 @@ class Store:
                 return scene.bounds.width, scene.bounds.height
 
         def fill(sample: Sample, pyramid: Pyramid) -> Objects:
-            with open_scene(sample.picture, reading) as scene:
+            with open_scene(sample.picture, reading) as stored:
+                scene = Brightened(stored) if working_gsd else stored  # As a detector sees it.
+                gsds[sample] = scene.working_gsd or np.nan
                 for window in scene.bounds.tiles(_TILE, _TILE):
                     _paste(pyramid, scene.read(window), window.left, window.top)
             return _objects_of(sample, classes, inverse(scene.to_source))
@@ -130,6 +135,7 @@ class Store:
         pyramids = self._allot([extent(sample) for sample in samples])
         with ThreadPoolExecutor(usable_cores()) as pool:
             self._append(pyramids, pool.map(fill, samples, pyramids))
+        self.gsds = np.array([gsds[sample] for sample in samples])
 
     def add_made(self, maker: "Maker", each: Callable[[Callable[[int], Objects], int], Iterable[Objects]]) -> None:
         """Add made pictures. `each(work, count)` calls `work` for every index, perhaps in forked processes."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from planform.datasets import Sample, read_dataset
+from planform.datasets import Dataset, Sample, read_dataset
 from planform.detection.detector import Detector
 from planform.evaluation.api import evaluate_samples
 from planform.evaluation.classes import in_the_models_words
@@ -58,15 +58,18 @@ def released(source: StrPath, data: StrPath | None, int8: bool, compact: bool) -
     model = load_model(source)
     int8 = int8 and any(graph.int8 for graph in family_of(model).graphs(model.manifest).values())
     samples: Sequence[Sample] = []
+    settings = stored_settings(Path(source)) if (Path(source) / SETTINGS).exists() else None
     if data is not None:
-        dataset = read_dataset(data)
+        dataset = read_dataset(data).with_bands(settings.bands if settings else None)
         dataset = dataset.split("val") if "val" in dataset.splits else dataset
         samples = in_the_models_words(dataset, model.manifest).samples
-    elif int8 and (Path(source) / SETTINGS).exists():
-        samples = load_data(stored_settings(Path(source))).validation
+    elif int8 and settings:
+        validation = Dataset(Path(source), "", load_data(settings).validation)
+        samples = in_the_models_words(validation, model.manifest).samples
 
     if compact:
         model = compacted(model)
     if samples and int8:
         model = _int8_if_as_good(model, samples)
-    return calibrated(model, samples) if samples else model
+    finder_is_the_starts = settings is not None and settings.namer_share == 1 and data is None
+    return calibrated(model, samples, scores_too=not finder_is_the_starts) if samples else model

@@ -95,15 +95,16 @@ def quantised(model: Model, samples: Sequence[Sample]) -> Model:
     recorder = _Recorder(model)
     detector = Detector(model, runtime=recorder)
     for sample in _spread_over([sample for sample in samples if len(sample.corners)] or samples, _PICTURES):
-        detector.detect(sample.picture)
+        detector.detect(sample.picture, bands=sample.bands)
 
     declared = family_of(model).graphs(model.manifest)
     networks = networks_of(model)
     graphs = {
         name: _quantised_graph(networks[name], declared[name], _spread_over(inputs, _EXAMPLES))
         for name, inputs in recorder.inputs.items()
-        if declared[name].int8
+        if declared[name].int8 and name not in model.manifest.probes  # Those with a probe are in int8 already.
     }
-    model = replace(model, graphs=model.graphs | graphs, manifest=replace(model.manifest, probes={}))
+    model = replace(model, graphs=model.graphs | graphs)
     runtime = _cpu_runtime(model)
-    return replace(model, manifest=replace(model.manifest, probes={name: runtime.probe(name) for name in graphs}))
+    probes = model.manifest.probes | {name: runtime.probe(name) for name in graphs}
+    return replace(model, manifest=replace(model.manifest, probes=probes))

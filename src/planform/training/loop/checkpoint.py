@@ -26,10 +26,12 @@ class Position:
     seconds: float = 0
     stage_began: float = 0
     history: list[dict[str, float | str]] = field(default_factory=list)
+    merits: list[float] = field(default_factory=list)  # Of each validation on the way.
+    first_judged_at: int = 0  # The step of the first, which sets how many pictures they all take.
 
 
 def save_checkpoint(path: Path, position: Position, tensors: dict[str, Tensor]) -> None:
-    """Tensors are named weights/..., optimizer/... and notes/..."""
+    """Tensors are named weights/..., optimizer/..., best/... and notes/..."""
     metadata = {"format": str(FORMAT), "position": json.dumps(asdict(position))}
     on_host = {name: value.cpu().contiguous() for name, value in tensors.items()}
     with atomic(path) as scratch:

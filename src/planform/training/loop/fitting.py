@@ -4,6 +4,7 @@ A batch depends only on the seed, the stage, the step and the process. So a run 
 what it has done, and goes on exactly as if it had not stopped.
 """
 
+import logging
 import math
 import sys
 import time
@@ -30,12 +31,19 @@ from planform.training.loop.precision import mixed_precision
 from planform.training.loop.processes import ProcessGroup
 from planform.training.settings import Settings
 
+log = logging.getLogger(__name__)
+
 _LOG_EVERY = 20
 _WARM_UP_STEPS = 200
 _WARM_UP_SHARE = 0.1  # Of a stage, if that is sooner.
 _MOST_GRADIENT = 10
 _MOST_WORKERS = 8
 _FOR_EVER = 2**62
+
+_PARTS = 5  # A run is validated between so many equal parts,
+_FIRST_VALIDATION = 40  # but only after this step.
+_SAME_MERIT = 0.01
+_BEST = "best/"
 
 MakeBatch = Callable[[np.random.Generator], Any]  # Gives a named tuple of arrays with `pixels` among them.
 Loss = Callable[[nn.Module, Any], dict[str, Tensor]]
@@ -92,6 +100,19 @@ class Loop:
         except RuntimeError as error:
             raise PlanformError(f"{self._path}: does not fit the run's settings: {first_line(error)}") from None
         self._clock_zero = time.monotonic() - self.position.seconds
+        self.judge: Callable[[int], float] | None = None  # The networks' merit, for the cost of so many steps.
+
+    @property
+    def was_validated(self) -> bool:
+        """Whether the run was long enough to be validated on the way."""
+        return bool(self.position.merits)
+
+    def restore_best(self) -> None:
+        """Go back to the best weights that were seen on the way, unless the last are as good."""
+        if self.was_validated and self._merit() < max(self.position.merits) - _SAME_MERIT:
+            self.networks.load_state_dict(self._take(_BEST))
+            if self._group.rank == 0:
+                log.info("the weights were better on the way than at the end, so those are kept")
 
     def remember(self, name: str, work: Callable[[], Array]) -> Array:
         """What `work` gives, or gave before the run was stopped."""
@@ -144,6 +165,7 @@ class Loop:
                     total = self._log(stage.name, dict(zip(losses, means, strict=True)))
                     progress.update(done, f"step {position.step}, loss {total:.3f}")
                     recent.clear()
+                self._validate_if_due()
                 if last:
                     break
                 if save_due:
@@ -154,6 +176,29 @@ class Loop:
         position.step = 0
         stage.network.eval()
         self._save({})
+
+    def _merit(self) -> float:
+        judge = self.judge
+        assert judge is not None
+        began = time.monotonic()
+        merit = self._group.from_first(lambda: judge(self.position.first_judged_at))
+        self._clock_zero += time.monotonic() - began  # Validation is not counted in the budget.
+        return merit
+
+    def _validate_if_due(self) -> None:
+        position = self.position
+        if not self.judge or position.total_steps <= _FIRST_VALIDATION or position.total_steps % _LOG_EVERY:
+            return
+        minutes = self.settings.minutes or 1
+        done = position.total_steps / self.settings.steps if self.settings.steps else None
+        done = done or self._group.from_first(lambda: self._seconds() / 60 / minutes)
+        if len(position.merits) >= min(int(done * _PARTS), _PARTS - 1):
+            return
+        position.first_judged_at = position.first_judged_at or position.total_steps
+        merit = self._merit()
+        if merit >= max(position.merits, default=0):
+            self._stored |= {_BEST + name: value.clone() for name, value in self.networks.state_dict().items()}
+        position.merits.append(merit)
 
     def _in_workers(self, work: Callable[[int], Any], indices: range, as_tensors: bool) -> Iterator[Any]:
         cuda = self.device.type == "cuda"

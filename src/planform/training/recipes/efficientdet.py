@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from planform.errors import PlanformError
-from planform.geometry.boxes import Knows, to_upright
+from planform.geometry.boxes import to_upright
 from planform.model_file import Manifest, Naming
 from planform.models.anchored import BoxBatch, anchored_loss
 from planform.models.efficientdet import SIZES
@@ -46,8 +46,8 @@ def plan(settings: Settings, manifest: Manifest, start: Manifest | None) -> Mani
     return replace(manifest, namer=Naming(manifest.classes, settings.roles, settings.adviser), role_power=_ROLE_POWER)
 
 
-def train(loop: Loop, store: Store, manifest: Manifest, start: Manifest | None) -> tuple[Knows, ...]:
-    """Returns what the model knows of each class."""
+def train(loop: Loop, store: Store, manifest: Manifest, start: Manifest | None) -> Manifest:
+    """Returns the manifest with what the model has come to know."""
     settings = loop.settings
     side = manifest.input_side or 0
     store.objects = store.objects._replace(boxes=to_upright(store.objects.boxes))
@@ -70,4 +70,4 @@ def train(loop: Loop, store: Store, manifest: Manifest, start: Manifest | None) 
         train_namer(loop, store, len(manifest.classes))
     else:
         fit_detector(class_weight=_NAMING_WEIGHT, share=1)
-    return (Knows.UPRIGHT,) * len(manifest.classes)
+    return manifest

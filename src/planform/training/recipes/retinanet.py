@@ -24,8 +24,8 @@ def plan(settings: Settings, manifest: Manifest, start: Manifest | None) -> Mani
     return replace(manifest, working_gsd=WORKING_GSD)
 
 
-def train(loop: Loop, store: Store, manifest: Manifest, start: Manifest | None) -> tuple[Knows, ...]:
-    """Returns what the model knows of each class."""
+def train(loop: Loop, store: Store, manifest: Manifest, start: Manifest | None) -> Manifest:
+    """Returns the manifest with what the model has come to know."""
     settings = loop.settings
     upright = settings.model == "retinanet"
     most = Knows.UPRIGHT if upright else Knows.RECTANGLE
@@ -41,4 +41,4 @@ def train(loop: Loop, store: Store, manifest: Manifest, start: Manifest | None) 
         return box_batch(crops.pixels, crops.objects, upright)
 
     loop.fit(Stage("detector", loop.networks["detector"], make_batch, recolour_overhead, anchored_loss, share=1))
-    return knows
+    return replace(manifest, knows=knows)

@@ -11,6 +11,7 @@ from planform.errors import PlanformError
 from planform.geometry.boxes import Knows
 from planform.model_file import WORKING_GSD, Manifest, Naming
 from planform.models.cascade import ScoutBatch, inspector_loss, scout_loss
+from planform.namers.overhead import names_kinds
 from planform.runtimes.pytorch import TorchRuntime
 from planform.training.augmentation.colour import recolour_overhead
 from planform.training.augmentation.copies import damaged_copies, drawn_aprons
@@ -21,7 +22,7 @@ from planform.training.recipes.cascade import completion, mining
 from planform.training.recipes.cascade.chips import ChipSampler
 from planform.training.recipes.cascade.heatmaps import SCOUT_SIZES, scout_batch
 from planform.training.recipes.cascade.mining import Places
-from planform.training.recipes.cascade.namer import train_namer
+from planform.training.recipes.cascade.namer import class_sizes, train_class_namer, train_namer
 from planform.training.settings import Settings
 from planform.training.store import Store
 
@@ -51,6 +52,8 @@ _SURELY_UNLABELLED = 0.9
 def plan(settings: Settings, manifest: Manifest, start: Manifest | None) -> Manifest:
     """The model that the settings ask for. It has a namer if kinds are given, or if its start's namer still fits."""
     manifest = replace(manifest, working_gsd=WORKING_GSD)
+    if settings.names_classes and start:
+        return replace(manifest, knows=start.knows[:1] * len(manifest.classes), namer=Naming(manifest.classes))
     fixed_wing = [label for label in manifest.classes if label.casefold() != HELICOPTER]
     only_aircraft = are_all_aircraft(manifest.classes)
     if settings.kinds and not only_aircraft:
@@ -58,7 +61,7 @@ def plan(settings: Settings, manifest: Manifest, start: Manifest | None) -> Mani
     if not settings.kinds and (settings.namer_share or settings.teacher):
         raise PlanformError("the namer can be trained only with a file of kinds")
 
-    inherited = start.namer if start and settings.keeps_namer and only_aircraft else None
+    inherited = start.namer if start and names_kinds(start) and settings.keeps_namer and only_aircraft else None
     if not inherited and not settings.kinds:
         return manifest
     helicopter = [label for label in manifest.classes if label not in fixed_wing]
@@ -66,15 +69,21 @@ def plan(settings: Settings, manifest: Manifest, start: Manifest | None) -> Mani
     return replace(manifest, classes=labels, knows=(Knows.NOSE,) * 2, namer=inherited or Naming(KINDS))
 
 
-def train(loop: Loop, store: Store, manifest: Manifest, start: Manifest | None) -> tuple[Knows, ...]:
-    """Returns what the model knows of each class."""
+def train(loop: Loop, store: Store, manifest: Manifest, start: Manifest | None) -> Manifest:
+    """Returns the manifest with what the model has come to know."""
     settings = loop.settings
+    class_ids = store.objects.class_ids
     if manifest.namer:
         store.objects = store.objects.of_one_class()
     has_upright_labels = np.isin(
         np.arange(len(store.pyramids)), store.objects.pictures[store.objects.knows == Knows.UPRIGHT]
     )
     knows = _prepare_labels(loop, store, manifest.finder_classes, start is not None and Knows.NOSE in start.knows)
+    if settings.names_classes and manifest.namer:
+        classes = len(manifest.classes)
+        train_class_namer(loop, store, class_ids, classes, not (start and start.namer), _hardship(loop))
+        sizes = class_sizes(store, TorchRuntime(loop.networks, loop.device), class_ids, classes)
+        return replace(manifest, namer=replace(manifest.namer, sizes=sizes))
     _add_made_pictures(loop, store, only_aircraft=knows == (Knows.NOSE,))
 
     default_share = _NAMER_SHARE if settings.kinds else 0
@@ -86,7 +95,7 @@ def train(loop: Loop, store: Store, manifest: Manifest, start: Manifest | None) 
         _train_inspector(loop, store, (1 - namer_share - scout_share) / (1 - scout_share), may_lack_labels)
     if namer_share:
         train_namer(loop, store, is_new=not (start and start.namer), hardship=_hardship(loop))
-    return knows * len(manifest.classes) if manifest.namer else knows
+    return replace(manifest, knows=knows * len(manifest.classes) if manifest.namer else knows)
 
 
 def _prepare_labels(loop: Loop, store: Store, classes: int, start_knows_noses: bool) -> tuple[Knows, ...]:
