@@ -51,13 +51,13 @@ def _tile(product: Product, matrix: Floats) -> Tile:
     )
 
 
-def _without_repeats(placed: dict[Product, Floats]) -> dict[Product, Floats]:
-    """Of files that cover just the same ground, the first."""
+def _of_one_product(placed: dict[Product, Floats]) -> dict[Product, Floats]:
+    """Without the files, such as other bands, that only repeat the ground of those before them."""
     firsts: dict[bytes, Product] = {}
     for product, matrix in placed.items():
         firsts.setdefault(transform_points(product.bounds.corners, matrix).round().astype(int).tobytes(), product)
     words = {product.product_words for product in firsts.values()}
-    # A like file of the same ground is kept, since it may have data where the first has none.
+    # A repeat of the same product is kept, since it may have data where the first has none.
     return {product: matrix for product, matrix in placed.items() if product.product_words in words}
 
 
@@ -96,7 +96,7 @@ def acquisitions_of(group: Sequence[Product]) -> Iterator[Acquisition]:
             if misfit < _MOST_MISFIT_PX:
                 placed[product] = matrix
         waiting = [product for product in waiting if product not in placed]
-        placed = _without_repeats(placed)
+        placed = _of_one_product(placed)
         info = replace(_mosaic(placed), acquired=acquired)
 
         if waiting or not covered.is_empty:

@@ -119,7 +119,7 @@ def sorted_into_acquisitions(sources: Sequence[str], rasters: set[str], each_fil
         searched = set[str]()
         for acquisition in acquisitions_of(group):
             searched.update(acquisition.files)
-            alone = len(group) == 1 and not sorting.passed_over
+            alone = len(group) == 1 and group[0].source not in indexes  # An index may have its tiles' time.
             found[min(places[file] for file in acquisition.files)] = group[0].source if alone else acquisition
         for product in group:
             if product.source not in searched:

@@ -53,7 +53,8 @@ def read_area(given: AreaLike) -> Area:
 
 def shape_of(polygons: list[list[Ring]]) -> Any:
     """The inverse of `rings_of`."""
-    return shapely.make_valid(shapely.MultiPolygon([(outer, holes) for outer, *holes in polygons]))
+    shape = shapely.MultiPolygon([(outer, holes) for outer, *holes in polygons])
+    return shapely.make_valid(shape, method="structure", keep_collapsed=False)  # Rounding can cross its rings.
 
 
 def seen_shape(info: SceneInfo) -> Any:

@@ -20,6 +20,7 @@ CELL = 256
 _GLANCE = 8  # A cell is first judged by one pixel in so many, each way.
 _PATCHES_A_SIDE = 8
 _FEWEST_SAMPLES = 16
+_OUTLIERS = 50  # One value in so many, at either end.
 
 _DARK_BYTE = 40  # Eight-bit imagery is left as it is wherever it gets as bright as this.
 _DARK_SHARE = 0.1  # Of the usual range: deep ground whose highlights stay below this is too dark.
@@ -126,10 +127,10 @@ class Lighting:
             return _Verdict.BLANK, None
         if usual is None and values[-1] >= _DARK_BYTE:
             return _Verdict.SUITED, None
+        if usual and _suits(usual, values[len(values) // _OUTLIERS], values[-1 - len(values) // _OUTLIERS]):
+            return _Verdict.SUITED, None
         if _is_blank(raw):
             return _Verdict.BLANK, None
-        if usual and _suits(usual, values[len(values) // 50], values[-1 - len(values) // 50]):
-            return _Verdict.SUITED, None
 
         limits = _own_limits(raw)
         if limits is None or (usual and limits.is_cloud_beside(usual.limits)):
