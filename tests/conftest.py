@@ -1,8 +1,10 @@
 import os
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from support import CHROMIUM
 
 from planform import Detector
 from planform.cli import main
@@ -40,3 +42,24 @@ def cli(capfd, tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def detector():
     return Detector()
+
+
+@pytest.fixture
+def open_page():
+    """Any script error, dialog or request for something outside the file fails the test."""
+    from playwright.sync_api import sync_playwright
+
+    troubles = []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM)
+        page = browser.new_page(viewport={"width": 1400, "height": 900})
+        page.on("pageerror", troubles.append)
+        page.on("dialog", troubles.append)
+        page.on("console", lambda message: message.type == "error" and troubles.append(message.text))
+        page.on(
+            "request",
+            lambda request: request.url.startswith(("file:", "data:", "blob:")) or troubles.append(request.url),
+        )
+        yield lambda path: page.goto(Path(path).resolve().as_uri()) and page
+        browser.close()
+    assert troubles == []

@@ -1,6 +1,7 @@
 """Drawn scenes and small datasets for the tests."""
 
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -26,6 +27,8 @@ from planform.runtimes.cpu import CpuRuntime
 ROOT = Path(__file__).parent.parent
 SHARED = Path(os.environ.get("PLANFORM_TEST_DATA", ROOT.parent / "shared" / "data"))
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real imagery is not here")
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
 UTM = {"crs": "EPSG:32633", "transform": Affine(0.3, 0, 500_000, 0, -0.3, 5_000_000)}
 COMMAND = [sys.executable, "-m", "planform"]
 

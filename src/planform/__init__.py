@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from planform.results.storage import load, save
     from planform.review.changes import compare
     from planform.review.page import report
+    from planform.series.api import timeline
     from planform.training.api import export, train
 
 __version__ = VERSION
@@ -31,6 +32,7 @@ __all__ = [
     "load",
     "report",
     "save",
+    "timeline",
     "train",
 ]
 
@@ -48,6 +50,7 @@ _HOMES = {
     "load": "results.storage",
     "report": "review.page",
     "save": "results.storage",
+    "timeline": "series.api",
     "train": "training.api",
 }
 

@@ -23,6 +23,15 @@ def as_text(name: str) -> str:
     return name if name.isascii() else _UNDECODED.sub(lambda byte: f"\\x{ord(byte[0]) & 0xFF:02x}", name)
 
 
+def file_and_layer(given: StrPath) -> tuple[Path, str | None]:
+    """From FILE or FILE:LAYER. A name that exists is a file, whatever is in it."""
+    name = os.fspath(given)
+    for colon in [len(name), *(found.start() for found in re.finditer(":", name))]:
+        if os.path.isfile(name[:colon]):  # noqa: PTH113  This never raises.
+            return Path(name[:colon]), name[colon + 1 :] or None
+    return Path(name), None
+
+
 def read_text(path: Path) -> str:
     """A UTF-8 file, with or without a BOM."""
     try:

@@ -1,38 +1,16 @@
 """The page, driven in headless Chromium."""
 
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pytest
-from playwright.sync_api import expect, sync_playwright
-from support import ROOT, UTM, apron, assert_same_aircraft, write_raster
+from playwright.sync_api import expect
+from support import ROOT, UTM, apron, assert_same_aircraft, needs_chromium, write_raster
 
 import planform
 from planform.datasets import read_dataset
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
-
-
-@pytest.fixture
-def open_page():
-    """Any script error, dialog or request for something outside the file fails the test."""
-    troubles = []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM)
-        page = browser.new_page(viewport={"width": 1400, "height": 900})
-        page.on("pageerror", troubles.append)
-        page.on("dialog", troubles.append)
-        page.on("console", lambda message: message.type == "error" and troubles.append(message.text))
-        page.on(
-            "request",
-            lambda request: request.url.startswith(("file:", "data:", "blob:")) or troubles.append(request.url),
-        )
-        yield lambda path: page.goto(Path(path).resolve().as_uri()) and page
-        browser.close()
-    assert troubles == []
+pytestmark = needs_chromium
 
 
 def on_screen(page, pixel):

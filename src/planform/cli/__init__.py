@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import planform
-from planform.cli import data, detect, evaluate, review, train
+from planform.cli import data, detect, evaluate, review, timeline, train
 from planform.cli.common import complain
 from planform.errors import PlanformError, first_line
 
@@ -21,6 +21,7 @@ for command in (
     review.report,
     review.review,
     review.compare,
+    timeline.timeline,
     train.train,
     evaluate.evaluate,
     train.export,

@@ -23,6 +23,9 @@ JsonOption = Annotated[bool, Option("--json", help="Print one JSON object.")]
 SeedOption = Annotated[int, Option(min=0, help="The seed of every random choice.")]
 
 BandsOption = Annotated[str | None, Option(help="The red, green and blue bands, such as 3,2,1; or one band.")]
+AoiOption = Annotated[str | None, Option(help="Search only here: a vector file, FILE:LAYER, or west,south,east,north.")]
+ZonesOption = Annotated[str | None, Option(help="Named polygons to count in: a vector file, or FILE:LAYER.")]
+StacOption = Annotated[str | None, Option(help="A STAC item, item collection or catalogue of scenes: a file or a URL.")]
 LABEL_FORMATS = "dota, yolo-obb, coco, voc, cvat, labelme, x-anylabeling or label-studio."
 
 

@@ -10,10 +10,13 @@ from typer import Argument, Option
 
 from planform.cli.common import (
     LABEL_FORMATS,
+    AoiOption,
     BandsOption,
     DeviceOption,
     MinScoreOption,
     ModelOption,
+    StacOption,
+    ZonesOption,
     band_list,
     complain,
     print_table,
@@ -21,7 +24,7 @@ from planform.cli.common import (
     tell,
 )
 from planform.errors import PlanformError
-from planform.files import require_apart, require_unused, require_writable
+from planform.files import file_and_layer, require_apart, require_unused, require_writable
 
 if TYPE_CHECKING:
     from planform.detections import Detections
@@ -49,7 +52,7 @@ def _plot_paths(plot: Path | None, sources: Sequence["str | Acquisition"]) -> di
 
 def _area_files(aoi: str | None, output: Path | None) -> Iterator[Path]:
     """The user's own layer of a GeoPackage stays as it is when results are written beside it."""
-    if aoi is None or not (area := Path(aoi)).is_file():
+    if aoi is None or not (area := file_and_layer(aoi)[0]).is_file():
         return
     from planform.imagery.vectors import has_layer_of_the_users
 
@@ -84,6 +87,8 @@ def _save(results: list["Detections"], output: Path, classes: Sequence[str]) -> 
     noun = "scene" if any(found.scene.tiles for found in kept) else "picture"
     written = save(kept, output, classes=classes)
     tell(f"{sum(map(len, kept))} found in {len(kept)} {noun}{'s' * (len(kept) != 1)}: {written}")
+    if len(days := {found.scene.acquired[:10] for found in kept if found.scene.acquired}) > 1:
+        tell(f"that is the sum of {len(days)} dates; planform timeline counts each")
     return len(results) - len(kept)
 
 
@@ -96,7 +101,7 @@ def _print(found: "Detections") -> None:
 
 
 def detect(
-    inputs: Annotated[list[str], Argument(help="Pictures, rasters, folders, zips, globs or URLs.", show_default=False)],
+    inputs: Annotated[list[str] | None, Argument(help="Pictures, rasters, folders, zips, globs or URLs.")] = None,
     output: Annotated[
         Path | None, Option("-o", "--output", help=".geojson, .gpkg, .parquet, .csv, or .txt for DOTA.")
     ] = None,
@@ -111,7 +116,9 @@ def detect(
     acquired: Annotated[str | None, Option(help="When it was taken, such as 2024-05-01T17:50Z.")] = None,
     mask: Annotated[str | None, Option(help="A raster or vector file that marks cloud; or none.")] = None,
     each_file: Annotated[bool, Option("--each-file", help="Search every file by itself, with no grouping.")] = False,
-    aoi: Annotated[str | None, Option(help="Search only here: a vector file, or west,south,east,north.")] = None,
+    aoi: AoiOption = None,
+    zones: ZonesOption = None,
+    stac: StacOption = None,
     types: Annotated[Path | None, Option(help="A CSV of the types to choose from: type, length_m, wingspan_m.")] = None,
     device: DeviceOption = "cpu",
     ray: Annotated[str | None, Option(help="The address of a Ray cluster, or 'local' to start one.")] = None,
@@ -119,17 +126,20 @@ def detect(
     """Find, measure and name aircraft. Without -o, print them."""
     from planform.deliveries.api import acquisitions
     from planform.detection.batch import detect_batch
-    from planform.detection.detector import DOUBTFUL_SHARE, Detector
-    from planform.detection.journal import Journal
-    from planform.detection.search import checked_search
+    from planform.detection.detector import DOUBTFUL_SHARE, Detector, with_least_score
+    from planform.detection.journal import Journal, hidden_beside
+    from planform.detection.search import checked_search, with_stac
     from planform.imagery.sources import local_names, public_name
     from planform.model_file import model_path
     from planform.outputs.formats import checked_files
 
+    if not inputs and stac is None:
+        raise PlanformError("name at least one picture, folder or URL, or a catalogue with --stac")
     detector = Detector(model, device)
     least_score = min_score * (DOUBTFUL_SHARE if report else 1)
-    search = checked_search(detector.manifest, least_score, band_list(bands), gsd, aoi, types, acquired, mask)
-    sources = acquisitions(inputs, each_file=each_file)
+    search = checked_search(detector.manifest, least_score, band_list(bands), gsd, aoi, types, acquired, mask, zones)
+    search, from_stac = with_stac(search, stac)
+    sources = [*acquisitions(inputs or [], each_file=each_file), *from_stac]
 
     # Every output is checked before any work.
     plots = _plot_paths(plot, sources)
@@ -145,16 +155,21 @@ def detect(
         require_format(to.lower())
         require_unused(dataset)
     read = chain(
-        _imagery_files(inputs, sources, search.masks or ()),
+        _imagery_files(inputs or [], sources, search.masks or ()),
         _area_files(aoi, output),
         _area_files(mask, output),
-        filter(None, [model_path(model), types]),
+        _area_files(zones, output),
+        filter(None, [model_path(model), types, stac]),
     )
     require_apart([*files, *plots.values(), *filter(None, [report, dataset])], read)
 
-    journal = Journal(kept_in, detector, search) if (kept_in := output or report) and len(sources) > 1 else None
+    journal = (
+        Journal(hidden_beside(kept_in, "progress"), detector, search)
+        if (kept_in := output or report) and len(sources) > 1
+        else None
+    )
     candidates, failures = detect_batch(detector, sources, search, journal, ray)
-    results = [found[found.scores >= min_score] for found in candidates] if report else candidates
+    results = [with_least_score(found, min_score) for found in candidates] if report else candidates
     if output and results:
         failures += _save(results, output, detector.manifest.classes)
     for found in results:

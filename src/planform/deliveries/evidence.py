@@ -16,7 +16,7 @@ from planform.imagery.raster_file import RasterFile
 from planform.imagery.scene import Window
 from planform.vendors.times import has_clock, moment_of
 
-_ONE_OCCASION_SECONDS = 10  # The frames of a strip are nearer than this, and the views of a stereo pair are not.
+ONE_OCCASION_SECONDS = 10  # The frames of a strip are nearer than this, and the views of a stereo pair are not.
 
 _FINEST_M = 1.0  # Overlaps are compared at no finer than this, which still shows a light aircraft.
 _SIDE = 384
@@ -44,7 +44,7 @@ def number_occasions(products: Sequence[Product]) -> None:
         product.occasion = 0
     for (earlier, previous), (later, product) in pairwise(timed):
         assert previous.occasion is not None
-        product.occasion = previous.occasion + ((later - earlier).total_seconds() > _ONE_OCCASION_SECONDS)
+        product.occasion = previous.occasion + ((later - earlier).total_seconds() > ONE_OCCASION_SECONDS)
 
 
 def by_times_and_names(first: Product, second: Product) -> bool | None:

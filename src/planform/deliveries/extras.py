@@ -11,10 +11,11 @@ import numpy as np
 
 from planform.arrays import Floats
 from planform.deliveries import evidence
-from planform.deliveries.grouping import METRES_A_DEGREE, Neighbours, meeting_of
+from planform.deliveries.grouping import Neighbours, meeting_of
 from planform.deliveries.products import Product
 from planform.errors import PlanformError
 from planform.imagery.archives import place_of
+from planform.imagery.ground import METRES_A_DEGREE
 from planform.imagery.indexes import members_of
 from planform.imagery.mosaic import OpenFiles
 from planform.imagery.raster_file import RasterFile

@@ -13,9 +13,9 @@ from planform.deliveries import evidence
 from planform.deliveries.products import Product
 from planform.errors import PlanformError
 from planform.geometry.boxes import transform_points
+from planform.imagery.ground import METRES_A_DEGREE
 from planform.imagery.mosaic import OpenFiles
 
-METRES_A_DEGREE = 111_000
 _MOST_NEIGHBOURS = 16  # A pile of undated files is not compared each with each.
 _TOUCHING_PX = 1.5
 _THIN_M = 12  # A narrower overlap is judged as a join.

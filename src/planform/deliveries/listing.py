@@ -13,7 +13,7 @@ from planform.files import StrPath
 from planform.imagery import pictures
 from planform.imagery.archives import is_zip, names_in_zip, unpacked
 from planform.imagery.sources import is_url
-from planform.marks import is_drawn_on, visible_files
+from planform.marks import RESULTS_LAYER, is_drawn_on, visible_files
 from planform.vendors.airbus import is_named_as_dimap
 
 log = logging.getLogger(__name__)
@@ -35,13 +35,25 @@ def is_delivery(name: str) -> bool:
     return not is_url(name) and (os.path.isdir(name) or is_zip(name) or is_named_as_index(Path(name)))  # noqa: PTH112
 
 
+def _connected(database: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{database.absolute().as_uri()}?mode=ro", uri=True)
+
+
 def _has_rasters(database: Path) -> bool:
     """A database that cannot be read is taken to have some, so that it fails by name."""
     try:
-        with closing(sqlite3.connect(f"{database.absolute().as_uri()}?mode=ro", uri=True)) as connection:
+        with closing(_connected(database)) as connection:
             return bool(connection.execute(_HAS_RASTERS[database.suffix.lower()]).fetchone())
     except sqlite3.Error:
         return database.exists() and database.stat().st_size > 0
+
+
+def is_imagery_alone(geopackage: Path) -> bool:
+    """Whether a GeoPackage has a raster, and no results."""
+    with suppress(sqlite3.Error), closing(_connected(geopackage)) as database:
+        results = database.execute("select 1 from gpkg_contents where table_name = ?", (RESULTS_LAYER,)).fetchone()
+        return not results and _has_rasters(geopackage)
+    return False
 
 
 def _is_imagery(path: Path) -> bool:

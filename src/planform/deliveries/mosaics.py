@@ -9,10 +9,10 @@ import numpy as np
 import shapely
 
 from planform.arrays import Floats
-from planform.deliveries.grouping import METRES_A_DEGREE
 from planform.deliveries.products import Product
 from planform.geometry.boxes import transform_points
 from planform.imagery.area import rings_of
+from planform.imagery.ground import METRES_A_DEGREE
 from planform.imagery.scene import SceneInfo, Tile, Window
 from planform.imagery.sources import Acquisition
 from planform.imagery.tiles import outlines_of

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import nullcontext
+from dataclasses import replace
 from datetime import date
 from functools import cache
 from typing import Any, NamedTuple
@@ -113,6 +114,7 @@ class Detector:
         types: StrPath | None = None,
         acquired: str | date | None = None,
         mask: StrPath | None = None,
+        zones: StrPath | None = None,
     ) -> Detections:
         """Find the aircraft in one scene.
 
@@ -126,8 +128,9 @@ class Detector:
             types: A CSV of the types to choose from, in place of the bundled table.
             acquired: When it was taken, whatever the file says: a datetime, a date or ISO 8601. No zone means UTC.
             mask: A raster or vector file that marks cloud, in place of the delivery's own; or "none".
+            zones: A vector file of named polygons, or FILE:LAYER. Each aircraft gets the column `zone`.
         """
-        search = checked_search(self.manifest, min_score, bands, gsd, aoi, types, acquired, mask)
+        search = checked_search(self.manifest, min_score, bands, gsd, aoi, types, acquired, mask, zones)
         sources = list(_each_acquisition([source]))
         if len(sources) > 1:
             raise PlanformError(f"{source!s}: holds {len(sources)} acquisitions or pictures; detect_all gives each")
@@ -145,6 +148,7 @@ class Detector:
         types: StrPath | None = None,
         acquired: str | date | None = None,
         mask: StrPath | None = None,
+        zones: StrPath | None = None,
     ) -> Iterator[Detections]:
         """As `detect` for each source in order, but faster, since reading overlaps with the networks.
 
@@ -155,7 +159,7 @@ class Detector:
             sources = [sources]
         if isinstance(sources, str) or not isinstance(sources, Iterable) or getattr(sources, "ndim", 0) == 3:
             raise PlanformError("detect_all takes several sources, such as a list of paths; for one, use detect")
-        search = checked_search(self.manifest, min_score, bands, gsd, aoi, types, acquired, mask)
+        search = checked_search(self.manifest, min_score, bands, gsd, aoi, types, acquired, mask, zones)
         yield from self._results(_each_acquisition(sources), search)
 
     def _results(self, sources: Iterable[Source], search: Search) -> Iterator[Detections]:
@@ -205,7 +209,9 @@ class Detector:
         """One job: find the aircraft in some tiles, and have the namer look at them."""
         _, finder, namer, _ = self._engine
         slope, bias = self.manifest.calibration
-        least_logit = (logit(max(search.min_score, _LEAST_SCORE)) - bias) / slope
+        on_the_map = scene.info.georeference and self.manifest.working_gsd
+        least_score = min(search.min_score, DOUBTFUL_SHARE * DEFAULT_SCORE) if on_the_map else search.min_score
+        least_logit = (logit(max(least_score, _LEAST_SCORE)) - bias) / slope
         parts = []
         for tile in tiles:
             found = finder.find(scene, tile, least_logit)
@@ -234,7 +240,22 @@ class Detector:
         elif found.chances is not None and found.chances.shape[1] > 1:
             detections = detections.with_columns({LABEL_SCORE: found.chances.max(1).round(4)})
         detections = limits.outside_the_mask(detections, plan.info)
-        return limits.of_possible_size(detections) if working_gsd else detections
+        detections = limits.of_possible_size(detections) if working_gsd else detections
+        if search.zones:
+            if not detections.ground:
+                raise PlanformError(f"{detections.source}: has no georeference, so zones cannot be placed on it")
+            detections = detections.with_columns({"zone": search.zones.names_at(detections.ground.centres)})
+        return with_least_score(detections, search.min_score) if info.georeference and working_gsd else detections
+
+
+def with_least_score(found: Detections, min_score: float) -> Detections:
+    """Only those that score so much. A georeferenced scene keeps the others aside, for comparing it with another."""
+    weak = found.scores < min_score
+    kept = found[np.flatnonzero(~weak)]
+    if not weak.any() or not found.scene.georeference:
+        return kept
+    rows = np.column_stack([found.boxes, np.floor(found.scores * 1000) / 1000, found.knows])[weak].round(3).tolist()
+    return replace(kept, scene=replace(found.scene, doubtful=[*rows, *(found.scene.doubtful or ())]))
 
 
 def _planned_ahead(sources: Iterable[Source], search: Search, workers: Workers) -> Iterator[Future[Plan]]:
@@ -283,6 +304,7 @@ def detect(
     types: StrPath | None = None,
     acquired: str | date | None = None,
     mask: StrPath | None = None,
+    zones: StrPath | None = None,
 ) -> Detections:
     """Find the aircraft in one scene. A bundled model stays loaded for the next call.
 
@@ -290,5 +312,13 @@ def detect(
     """
     detector = _bundled_detector(str(model), device) if model in BUNDLED_NAMES else Detector(model, device)
     return detector.detect(
-        source, min_score=min_score, bands=bands, gsd=gsd, aoi=aoi, types=types, acquired=acquired, mask=mask
+        source,
+        min_score=min_score,
+        bands=bands,
+        gsd=gsd,
+        aoi=aoi,
+        types=types,
+        acquired=acquired,
+        mask=mask,
+        zones=zones,
     )

@@ -1,10 +1,11 @@
 """What is asked of a search, and how that makes a scene of a source."""
 
 import operator
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
@@ -20,12 +21,16 @@ from planform.imagery.enlarging import enlarged_if_coarse
 from planform.imagery.lighting import Brightened
 from planform.imagery.opening import open_scene
 from planform.imagery.scene import Reading, Scene, SceneInfo
-from planform.imagery.sources import Source, local_names
+from planform.imagery.sources import Source, local_names, public_name
 from planform.model_file import Manifest
 from planform.namers.overhead import names_kinds
 from planform.vendors.times import parse_time, written
 
+if TYPE_CHECKING:
+    from planform.imagery.zones import Zones
+
 NO_MASK = "none"
+_ROUND_THE_ZONES_M = 120  # A scene may be misplaced by nearly so much.
 
 Bands = int | Sequence[int] | Ints
 
@@ -40,6 +45,8 @@ class Search:
     types: TypeTable | None = None
     acquired: str | None = None
     masks: tuple[Path, ...] | None = None  # In place of the delivery's own.
+    zones: "Zones | None" = None
+    times: Mapping[str, str] = field(default_factory=dict)  # By the names of the sources that a catalogue dates.
 
     def open(self, source: Source, enlarge: bool) -> Scene:
         """As much of a source as is to be searched, as a finder should see it."""
@@ -51,7 +58,7 @@ class Search:
 
     def described(self, source: Source, info: SceneInfo) -> SceneInfo:
         """With the user's time, and with the `cloud` of the masks. That stays None if there are no masks."""
-        info = replace(info, acquired=self.acquired or info.acquired)
+        info = replace(info, acquired=self.acquired or self.times.get(public_name(source)) or info.acquired)
         masks = _delivered_masks(source) if self.masks is None and info.georeference else self.masks
         if not masks:
             return info
@@ -84,6 +91,33 @@ def _masks(given: StrPath | None) -> tuple[Path, ...] | None:
     return (Path(given).absolute(),)  # A cluster's workers have another current folder.
 
 
+def _zones(given: StrPath | None) -> "Zones | None":
+    if given is None:
+        return None
+    from planform.imagery.zones import read_zones
+
+    return read_zones(given)
+
+
+def within_zones(search: Search) -> Search:
+    """Of only the zones and their surroundings, unless an area is given."""
+    if search.area or not search.zones:
+        return search
+    return replace(search, area=Area(search.zones.surroundings(_ROUND_THE_ZONES_M), from_file=True))
+
+
+def with_stac(search: Search, stac: StrPath | None) -> tuple[Search, list[str]]:
+    """A search that knows the times of a catalogue's scenes, and those of them that reach its area."""
+    if stac is None:
+        return search, []
+    from planform.deliveries.stac import scenes_in
+
+    search = within_zones(search)
+    in_degrees = search.area and np.abs(search.area.shape.bounds[1::2]).max() <= 90
+    scenes = scenes_in(stac, search.area.shape if search.area and in_degrees else None)
+    return replace(search, times={public_name(source): time for source, time in scenes.items()}), list(scenes)
+
+
 def band_numbers(bands: Bands | None) -> tuple[int, ...] | None:
     """Checked, as a tuple."""
     try:
@@ -101,6 +135,7 @@ def checked_search(
     types: StrPath | None = None,
     acquired: str | date | None = None,
     mask: StrPath | None = None,
+    zones: StrPath | None = None,
 ) -> Search:
     """The options of `Detector.detect`, checked and read."""
     try:
@@ -119,4 +154,5 @@ def checked_search(
         None if types is None else read_types(types),
         _time(acquired),
         _masks(mask),
+        _zones(zones),
     )

@@ -1,11 +1,11 @@
 """An area of interest, and a scene cut down to it."""
 
 import logging
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import shapely
 
 from planform.arrays import Flags, Floats, Pixels
 from planform.errors import PlanformError
-from planform.files import StrPath
+from planform.files import StrPath, file_and_layer
 from planform.geometry.boxes import inverse, transform_points
 from planform.imagery.scene import Ring, Scene, SceneInfo, SceneView, Window
 
@@ -32,11 +32,11 @@ class Area:
 
 
 def read_area(given: AreaLike) -> Area:
-    """A vector file, or west, south, east, north as four numbers or as text with commas."""
-    if isinstance(given, str | PathLike) and Path(given).is_file():
+    """A vector file or FILE:LAYER; or west, south, east, north as four numbers or as text with commas."""
+    if isinstance(given, str | PathLike) and os.access(file_and_layer(given)[0], os.F_OK):
         from planform.imagery.vectors import polygons_in_lonlat
 
-        shapes = polygons_in_lonlat(Path(given))
+        shapes, _ = polygons_in_lonlat(given)
         if not len(shapes):
             raise PlanformError(f"{given}: holds no polygons")
         return Area(shapely.union_all(shapely.make_valid(shapes)), from_file=True)

@@ -12,6 +12,7 @@ from planform.arrays import Floats
 from planform.geometry.boxes import inverse, transform_points, wrapped
 
 LONLAT = "EPSG:4326"
+METRES_A_DEGREE = 111_000
 ELLIPSOID = pyproj.Geod(ellps="WGS84")
 
 
@@ -36,6 +37,14 @@ def east_and_north(start: Floats, end: Floats) -> Floats:
     start, end = np.broadcast_arrays(start, end)
     azimuth, _, distance = map(np.array, ELLIPSOID.inv(*start.T.tolist(), *end.T.tolist()))
     return np.column_stack([distance * np.sin(np.radians(azimuth)), distance * np.cos(np.radians(azimuth))])
+
+
+def moved_by(start: Floats, ways: Floats) -> Floats:
+    """The inverse of `east_and_north`: [N, 2] places."""
+    start, ways = np.broadcast_arrays(start, ways)
+    azimuths, distances = np.degrees(np.arctan2(*ways.T)), np.hypot(*ways.T)
+    lon, lat = start.T.tolist()
+    return np.column_stack(ELLIPSOID.fwd(lon, lat, azimuths.tolist(), distances.tolist())[:2])
 
 
 class GroundBoxes(NamedTuple):

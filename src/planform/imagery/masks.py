@@ -42,7 +42,7 @@ def hidden_by(mask: Path, scene: SceneInfo) -> Any:
     if is_vector_file(mask):
         if not scene.georeference:
             raise PlanformError(f"{scene.source}: has no georeference, so {mask} cannot be placed on it")
-        shape = shapely.union_all(shapely.make_valid(polygons_in_lonlat(mask)))
+        shape = shapely.union_all(shapely.make_valid(polygons_in_lonlat(mask)[0]))
     else:
         shape, georeference, size = _read(mask)
         if shape.is_empty or not (georeference and scene.georeference):

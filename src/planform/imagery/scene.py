@@ -147,6 +147,7 @@ class SceneInfo:
     seen_is_lost: bool = False  # Only a part was searched, and the results came by a format that cannot say which.
     cloud: list[list[Ring]] | None = field(default=None, repr=False)  # Polygons that it hid; they are not in `seen`.
     tiles: tuple[Tile, ...] | None = field(default=None, repr=False)  # The files of a mosaic.
+    doubtful: list[list[float]] | None = field(default=None, repr=False)  # Weak candidates: a box, score and knows.
     smallest_m: float | None = None  # The smallest aircraft that it could show.
     scale_correction: float = 1  # The `gsd` that the user gave, over the georeference's own.
 

@@ -1,7 +1,8 @@
-"""Polygons from GeoJSON, GeoPackage, Shapefile and FlatGeobuf files."""
+"""Polygons from GeoJSON, GeoPackage, Shapefile, FlatGeobuf and KML files."""
 
 import json
 import math
+import zipfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,14 +12,24 @@ import shapely
 
 from planform.arrays import Array
 from planform.errors import PlanformError, first_line
-from planform.files import as_text, read_json
+from planform.files import StrPath, as_text, file_and_layer, read_json
 from planform.imagery.ground import LONLAT, reproject
+from planform.imagery.kml import read_placemarks
 from planform.imagery.scene import SceneInfo
 from planform.marks import DESCRIPTION_KEY, RESULTS_LAYER
 
 # GDAL picks a driver by content, and some drivers fetch URLs, so only these reach it.
 _BINARY_STARTS = (b"SQLite format 3\0", b"\0\0\x27\x0a", b"fgb\x03")
-_UNREADABLE = (OSError, RuntimeError, KeyError, TypeError, ValueError, AttributeError, shapely.errors.ShapelyError)
+_UNREADABLE = (
+    zipfile.BadZipFile,
+    OSError,
+    RuntimeError,
+    KeyError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    shapely.errors.ShapelyError,
+)
 
 
 class Features(NamedTuple):
@@ -72,15 +83,18 @@ def _values(column: Array, declared: str) -> list[Any]:
     return [None if math.isnan(value) else convert(value) for value in column.tolist()]
 
 
-def _read_layer(path: Path, results: bool) -> Features:
+def _read_layer(path: Path, results: bool, layer: str | None) -> Features:
     import pyogrio
 
     descriptions = _layer_descriptions(path)
     layers = [name for name, stored in descriptions.items() if bool(stored) == results] or list(descriptions)
     if results and RESULTS_LAYER in layers:
         layers = [RESULTS_LAYER]
+    if layer is not None:
+        layers = [name for name in descriptions if name.casefold() == layer.casefold()]
     if len(layers) != 1:
-        raise PlanformError(f"{path}: has {len(layers)} layers with shapes; save the one you mean to a file of its own")
+        which = f"no layer '{layer}'" if layer else f"{len(layers)} layers with shapes"
+        raise PlanformError(f"{path}: has {which}; name one as FILE:LAYER, from {', '.join(descriptions) or 'none'}")
 
     meta, _, geometry, columns = pyogrio.raw.read(
         _readable(path), layer=layers[0], force_2d=True, datetime_as_string=True
@@ -96,19 +110,22 @@ def _read_layer(path: Path, results: bool) -> Features:
     )
 
 
-def read_features(path: Path, results: bool = False) -> Features:
+def read_features(path: Path, results: bool = False, layer: str | None = None) -> Features:
     """Of a file with several layers: Planform's own if `results` are wanted, and otherwise the user's."""
     try:
+        if path.suffix.lower() in (".kml", ".kmz"):
+            shapes, rows = read_placemarks(path, layer)
+            return Features(np.array(shapes, object), rows, LONLAT, None)
         with path.open("rb") as file:
             binary = file.read(16).startswith(_BINARY_STARTS)
-        return _read_layer(path, results) if binary else _read_geojson(path)
+        return _read_layer(path, results, layer) if binary else _read_geojson(path)
     except _UNREADABLE as error:
         raise PlanformError(f"{path}: not a readable vector file: {first_line(error)}") from None
 
 
 def is_vector_file(path: Path) -> bool:
     """By its name."""
-    return path.suffix.lower() in (".geojson", ".json", ".gpkg", ".shp", ".fgb")
+    return path.suffix.lower() in (".geojson", ".json", ".gpkg", ".shp", ".fgb", ".kml", ".kmz")
 
 
 def has_layer_of_the_users(path: Path) -> bool:
@@ -125,10 +142,12 @@ def in_pixels(shapes: Any, crs: str | None, scene: SceneInfo) -> Any:
         return shapely.transform(shapes, lambda points: georeference.from_lonlat(reproject(points, crs, LONLAT)))
 
 
-def polygons_in_lonlat(path: Path) -> Array:
-    """A file's polygons, in WGS 84."""
-    shapes, _, crs, _ = read_features(path)
+def polygons_in_lonlat(given: StrPath) -> tuple[Array, list[dict[str, Any]]]:
+    """The polygons of a file or of FILE:LAYER, in WGS 84, and their rows."""
+    path, layer = file_and_layer(given)
+    shapes, rows, crs, _ = read_features(path, layer=layer)
     if crs is None:
         raise PlanformError(f"{path}: has no CRS")
-    shapes = shapes[shapely.get_dimensions(shapes) == 2]
-    return np.asarray(shapely.transform(shapes, lambda points: reproject(points, crs, LONLAT)))
+    polygons = np.flatnonzero(shapely.get_dimensions(shapes) == 2)
+    in_lonlat = shapely.transform(shapes[polygons], lambda points: reproject(points, crs, LONLAT))
+    return np.asarray(in_lonlat), [rows[index] for index in polygons]

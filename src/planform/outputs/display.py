@@ -11,6 +11,7 @@ _SHOWN = {
     "score": ".2f",
     "role": "",
     "type": "",
+    "zone": "",
     "heading_deg": ".0f",
     "length_m": ".1f",
     "wingspan_m": ".1f",

@@ -8,7 +8,6 @@ import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +19,7 @@ from planform.files import atomic, writing
 from planform.marks import DESCRIPTION_KEY
 from planform.marks import RESULTS_LAYER as LAYER
 from planform.outputs.shapes import polygons_of
+from planform.outputs.style import qgis_style
 from planform.outputs.table import (
     TIME_FIELD,
     Table,
@@ -44,7 +44,7 @@ def write_geopackage(tables: Sequence[Table], path: Path) -> None:
         fresh = Path(folder, "fresh.gpkg")
         try:
             _write_layer(tables, fresh)
-            _write_style(fresh)
+            _write_style(fresh, of_changes=any("change" in table.columns for table in tables))
         except RuntimeError as error:  # All of pyogrio's are.
             raise PlanformError(f"{path}: cannot be written: {first_line(error)[-120:]}") from None
         if _holds_anything(path):
@@ -96,7 +96,7 @@ def _write_layer(tables: Sequence[Table], path: Path) -> None:
         )
 
 
-def _write_style(path: Path) -> None:
+def _write_style(path: Path, of_changes: bool) -> None:
     from pyogrio import raw
 
     row = {
@@ -105,7 +105,7 @@ def _write_style(path: Path) -> None:
         "f_table_name": LAYER,
         "f_geometry_column": "geom",
         "styleName": _STYLE,
-        "styleQML": files(__package__).joinpath("noses.qml").read_text(encoding="utf-8"),
+        "styleQML": qgis_style(of_changes),
         "styleSLD": "",
         "description": "",
         "owner": "",

@@ -1,8 +1,9 @@
 """Results as CSV."""
 
 import csv
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -36,8 +37,18 @@ def write_csv(tables: Sequence[Table], path: Path) -> None:
     columns = joined_columns(tables)
     columns[SEARCHED_FIELD] = np.repeat(np.array(searched, object), [len(table.corners) for table in tables])
     cells = [list(map(_guarded, own)) if kind is str else own for kind, own in map(typed_values, columns.values())]
+    _write(path, [list(map(_guarded, columns)), *zip(*cells, strict=True)])
+
+
+def write_rows(path: Path, fields: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    """Any table, with None and NaN as empty cells."""
+    cells = ([None if value != value else _guarded(value) for value in map(row.get, fields)] for row in rows)
+    _write(path, chain([fields], cells))
+
+
+def _write(path: Path, lines: Iterable[Sequence[Any]]) -> None:
     with atomic(path) as scratch, scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        csv.writer(file).writerows([list(map(_guarded, columns)), *zip(*cells, strict=True)])
+        csv.writer(file).writerows(lines)
 
 
 def _parsed(cells: list[str]) -> list[Any]:

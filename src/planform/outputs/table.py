@@ -129,6 +129,8 @@ def _scene_from(stored: dict[str, Any]) -> SceneInfo:
     sound = sound and scene.scale_correction > 0 and (scene.smallest_m or 1) > 0
     if not sound or not isinstance(scene.acquired or "", str):
         raise ValueError("a scene's name, size or time is damaged")
+    if scene.doubtful and not np.isfinite(np.array(scene.doubtful, float).reshape(len(scene.doubtful), 7)).all():
+        raise ValueError("a scene's doubtful candidates are damaged")
     if scene.tiles:
         tiles = [Tile(str(name), int(width), int(height), tuple(six)) for name, width, height, six in scene.tiles]
         if not all(abs(np.linalg.det(tile.matrix[:, :2])) > 0 for tile in tiles):

@@ -26,7 +26,7 @@ from planform.outputs.table import CORNER_FIELDS, SCENE_FIELD, column_of
 DAMAGE = (OSError, RuntimeError, LookupError, TypeError, ValueError, AttributeError, shapely.errors.ShapelyError)
 
 _SCORE_COLUMNS = (LABEL_SCORE, "role_score", "type_score")
-_TEXT_COLUMNS = ("role", "type", "type_alternatives", "size_class")
+_TEXT_COLUMNS = ("role", "type", "type_alternatives", "size_class", "zone")
 OWN_FIELDS = DERIVED_FIELDS | {*_SCORE_COLUMNS, *_TEXT_COLUMNS}
 _MOST_PIXELS = 1e9
 

@@ -1,8 +1,21 @@
-"""The page's JavaScript modules as one script, since a page that is one file cannot import others."""
+"""A page as one file, with its pictures, its style, and its JavaScript modules as one script."""
 
+import base64
+import hashlib
+import json
 import re
+from collections.abc import Mapping
 from graphlib import TopologicalSorter
 from importlib.resources import files
+from pathlib import Path
+from string import Template
+from typing import Any
+
+import numpy as np
+import simplejpeg
+
+from planform.arrays import Pixels
+from planform.files import write_text
 
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "\./(\w+)\.js";$', re.MULTILINE)
 _EXPORT = re.compile(r"^export (?=(?:const|function|class) (\w+))", re.MULTILINE)
@@ -33,3 +46,24 @@ def bundled_script(entry: str) -> str:
         body = _EXPORT.sub("", _IMPORT.sub(r"const \1 = modules.\2;", sources[name]))
         parts.append(f"modules.{name} = (() => {{\n{body}\nreturn {{ {exported} }};\n}})();")
     return "\n".join(parts)
+
+
+def jpeg_text(pixels: Pixels, quality: int) -> str:
+    """A picture in base 64."""
+    encoded = simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), quality, colorsubsampling="420")
+    return base64.b64encode(encoded).decode()
+
+
+def digest(text: str) -> str:
+    """SHA-256 in base 64, as a content security policy takes it."""
+    return base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+
+
+def write_page(
+    path: Path, page: str, entry: str, style: str, data: Any, parts: Mapping[str, str] | None = None
+) -> None:
+    """Fill one of the assets with a script, a style, the script's data and any further HTML."""
+    script = bundled_script(entry)
+    payload = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")  # It cannot then end its own element.
+    own = {"style": asset(style), "script": script, "script_digest": digest(script), "data": payload}
+    write_text(path, Template(asset(page)).substitute(own | dict(parts or {})))

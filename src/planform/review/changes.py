@@ -7,42 +7,42 @@ from dataclasses import dataclass, field
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import shapely
 
-from planform.arrays import Flags, Floats, Ints
+from planform.arrays import Flags, Floats
 from planform.deliveries.api import acquisitions
-from planform.detection.detector import DEFAULT_SCORE, DOUBTFUL_SHARE, Detector
+from planform.deliveries.listing import is_imagery_alone
+from planform.detection.detector import DEFAULT_SCORE, Detector
 from planform.detections import Detections
 from planform.errors import PlanformError
 from planform.files import StrPath, require_apart
-from planform.geometry.boxes import Knows, turn_between
 from planform.imagery.area import seen_shape
-from planform.imagery.ground import ELLIPSOID, east_and_north
+from planform.imagery.ground import moved_by
 from planform.outputs import formats
 from planform.results.storage import load, save
+from planform.review.ground_views import ground_shape
 from planform.review.page import comparison_report
+from planform.review.registration import offset_by_aircraft, offset_by_imagery
+from planform.review.sightings import (
+    Sightings,
+    alike_pairs,
+    each_once,
+    smallest_surely_shown,
+    split_by_scene,
+    with_doubtful,
+)
+from planform.vendors.times import moment_of, parse_time
 
 log = logging.getLogger(__name__)
 
 CHANGES = ("stayed", "left", "arrived", "not seen")
-MAX_OFFSET_M = 25
-
-# Two detections may be one aircraft if they are as alike as this.
-_SIZE_RATIO = 1.15
-_SIZE_SLACK_M = 1
-_MOST_TURN = 15
-_MOST_SHIFT = 0.1  # Of its size,
-_LEAST_SHIFT_M = 2.5  # or this.
-_SEARCH_MARGIN_M = 10
-
-_AGREEMENT_M = 1.5
-_FEWEST_VOTES = 3
-_MOST_OFFSETS_TRIED = 500
+_SEARCH_MARGIN_M = 20
 _UNKNOWN_OFFSET_M = 8  # Allowed for where too few aircraft stayed to measure it.
 _CLEAR_OF_THE_EDGE = 0.3  # In sizes: how far inside a scene an aircraft must be for it to have been found.
+_USE_A_LAYER = "use a .gpkg, .geojson or .parquet as Planform wrote it"
 
 Look = StrPath | Detections | Sequence[Detections]
 
@@ -75,7 +75,7 @@ class Changes:
     def offset_note(self) -> str:
         """The offset, in words."""
         if self.offset_m is None:
-            return f"too few aircraft stayed to measure the scenes' offset, so up to {_UNKNOWN_OFFSET_M} m was allowed"
+            return f"the scenes' offset could not be measured, so up to {_UNKNOWN_OFFSET_M} m was allowed"
         return "offset removed: {:.1f} m east, {:.1f} m north".format(*self.offset_m)
 
     def __str__(self) -> str:
@@ -92,61 +92,12 @@ class Changes:
         return comparison_report(self.before, self.after, self.offset_m or (0, 0), self.offset_note, Path(path))
 
 
-class _Aircraft(NamedTuple):
-    """All of one date's."""
-
-    places: Floats  # Longitude and latitude.
-    extents: Floats
-    headings: Floats
-    nosed: Flags
-    scores: Floats
-
-    @classmethod
-    def of(cls, scenes: list[Detections]) -> "_Aircraft":
-        parts = [(*found.ground, found.knows == Knows.NOSE, found.scores) for found in scenes if found.ground]
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-class _Pairs(NamedTuple):
-    before: Ints
-    after: Ints
-    moves: Floats  # From the first to the second, in metres east and north.
-
-
-def _alike_pairs(before: _Aircraft, after: _Aircraft) -> _Pairs:
-    """Pairs near each other that could be one aircraft."""
-    origin = np.concatenate([before.places, after.places, [[0, 0]]])[0]
-    first = shapely.points(east_and_north(origin, before.places))
-    second = shapely.points(east_and_north(origin, after.places))
-    rows, columns = shapely.STRtree(second).query(first, "dwithin", MAX_OFFSET_M + _SEARCH_MARGIN_M)
-
-    small, large = np.sort([np.sort(before.extents[rows]), np.sort(after.extents[columns])], 0)
-    period = np.where(before.nosed[rows] & after.nosed[columns], 360, 90)
-    turns = np.abs(turn_between(before.headings[rows], after.headings[columns], period))
-    alike = (large < small * _SIZE_RATIO + _SIZE_SLACK_M).all(1) & (turns < _MOST_TURN)
-    rows, columns = rows[alike], columns[alike]
-    return _Pairs(rows, columns, east_and_north(before.places[rows], after.places[columns]))
-
-
-def _common_offset(moves: Floats) -> Floats | None:
-    """The move that most pairs agree on; of equals the shortest, since a row of aircraft also fits one place along."""
-    moves = moves[np.hypot(*moves.T) < MAX_OFFSET_M]
-    options = moves[:: len(moves) // _MOST_OFFSETS_TRIED + 1]
-    agree = np.linalg.norm(options[:, None] - moves, axis=2) < _AGREEMENT_M
-    votes = agree.sum(1)
-    if votes.max(initial=0) < _FEWEST_VOTES:
-        return None
-    best = (votes - np.hypot(*options.T) / MAX_OFFSET_M).argmax()
-    return np.asarray(np.median(moves[agree[best]], 0))
-
-
-def _stayed(
-    before: _Aircraft, after: _Aircraft, pairs: _Pairs, offset: Floats | None, min_score: float
-) -> tuple[Flags, Flags]:
+def _stayed(before: Sightings, after: Sightings, offset: Floats | None, min_score: float) -> tuple[Flags, Flags]:
     """Which aircraft of each date have a partner. The best fitting pairs choose first."""
-    misfits = np.linalg.norm(pairs.moves - (0 if offset is None else offset), axis=1)
-    allowed = np.maximum(_MOST_SHIFT * before.extents[pairs.before].max(1), _LEAST_SHIFT_M)
-    allowed += _UNKNOWN_OFFSET_M if offset is None else 0
+    shift = np.zeros(2) if offset is None else offset
+    pairs = alike_pairs(before, after, float(np.hypot(*shift)) + _SEARCH_MARGIN_M)
+    misfits = np.linalg.norm(pairs.moves - shift, axis=1)
+    allowed = pairs.allowed + (_UNKNOWN_OFFSET_M if offset is None else 0)
     sure = np.maximum(before.scores[pairs.before], after.scores[pairs.after]) >= min_score
     order = np.argsort(misfits)
 
@@ -158,59 +109,93 @@ def _stayed(
     return earlier, later
 
 
-def _in_view(aircraft: _Aircraft, shift: Floats, scenes: list[Detections]) -> Flags:
-    """Whether those scenes show enough of each aircraft's place to have found it there."""
-    count = len(aircraft.places)
-    azimuth = np.degrees(np.arctan2(*shift))
-    lon, lat = aircraft.places.T.tolist()
-    lon, lat, _ = ELLIPSOID.fwd(lon, lat, [azimuth] * count, [np.hypot(*shift)] * count)
-    seen = np.zeros(count, bool)
+def _in_view(aircraft: Sightings, shift: Floats, scenes: list[Detections]) -> Flags:
+    """Whether those scenes show enough of each aircraft's place, and sharply enough, to have found it there."""
+    places = moved_by(aircraft.places, shift)
+    sizes = aircraft.extents.max(1)
+    seen = np.zeros(len(places), bool)
     for info in (found.scene for found in scenes):
         assert info.georeference is not None
-        points = shapely.points(info.georeference.from_lonlat(np.column_stack([lon, lat])))
+        points = shapely.points(info.georeference.from_lonlat(places))
         searched = seen_shape(info)
-        inside = np.flatnonzero(shapely.contains(searched, points))
+        inside = np.flatnonzero(shapely.contains(searched, points) & (sizes >= smallest_surely_shown(info)))
         margins_m = shapely.distance(searched.boundary, points[inside]) * (info.gsd or 1)
-        seen[inside] |= margins_m > _CLEAR_OF_THE_EDGE * aircraft.extents[inside].max(1)
+        seen[inside] |= margins_m > _CLEAR_OF_THE_EDGE * sizes[inside]
     return seen
 
 
 def _with_changes(scenes: list[Detections], stayed: Flags, in_view: Flags, word: str, least: float) -> list[Detections]:
     """One date's scenes with the column `change`, and without the doubtful detections that have no partner."""
     changes = np.where(stayed, "stayed", np.where(in_view, word, "not seen"))
-    ends = np.cumsum([len(found) for found in scenes])[:-1]
     return [
         found.with_columns({"change": own})[(own == "stayed") | (found.scores >= least)]
-        for found, own in zip(scenes, np.split(changes, ends), strict=True)
+        for found, own in zip(scenes, split_by_scene(changes, scenes), strict=True)
     ]
 
 
 def is_results_file(given: Look) -> bool:
-    """Whether one side of a comparison names stored results, rather than imagery."""
-    return isinstance(given, str | PathLike) and Path(given).suffix.lower() in formats.FORMATS
+    """Whether something names stored results, rather than imagery."""
+    if not isinstance(given, str | PathLike) or Path(given).suffix.lower() not in formats.FORMATS:
+        return False
+    return Path(given).suffix.lower() != ".gpkg" or not is_imagery_alone(Path(given))
 
 
-def _scenes(given: Look, detector: Callable[[], Detector], least_score: float) -> list[Detections]:
-    if not isinstance(given, str | PathLike):
-        scenes = [given] if isinstance(given, Detections) else list(given)
-    elif is_results_file(given):
-        scenes = load(given)
-        if not formats.is_layer(Path(given)) and scenes:
-            log.warning(f"{given}: a CSV lists no scene that had no aircraft, so any such ground counts as not seen")
-    else:
-        scenes = list(detector().detect_all(acquisitions(given), min_score=least_score))
-        if len(times := {found.scene.acquired[:10] for found in scenes if found.scene.acquired}) > 1:
-            raise PlanformError(f"{given}: holds {len(times)} dates; name the files of one")
+def stored_scenes(path: Path) -> list[Detections]:
+    """The results in a file, which must say what ground they cover."""
+    if not (scenes := load(path)):
+        raise PlanformError(f"{path}: names no scene, so the ground that it covers is unknown; {_USE_A_LAYER}")
+    if not formats.is_layer(path):
+        log.warning(
+            f"{path}: a CSV has neither the scenes with no aircraft, which count as not seen, nor weak candidates"
+        )
+    return scenes
 
-    advice = "use a .gpkg, .geojson or .parquet as Planform wrote it"
-    if not scenes:
-        raise PlanformError(f"one of the results names no scene, so the ground that it covers is unknown; {advice}")
+
+def require_comparable(scenes: Sequence[Detections]) -> None:
+    """Refuse scenes whose ground is not known."""
     for found in scenes:
         if not found.scene.georeference:
             raise PlanformError(f"{found.source}: has no georeference, so it cannot be laid over another date")
         if found.scene.seen_is_lost:
-            raise PlanformError(f"{found.source}: was searched in part, and a CSV does not say which part; {advice}")
-    return scenes
+            raise PlanformError(
+                f"{found.source}: was searched in part, and a CSV does not say which part; {_USE_A_LAYER}"
+            )
+
+
+def _side(given: Look, detector: Callable[[], Detector], min_score: float) -> list[Detections]:
+    """One date's scenes, with their weak candidates, and with each aircraft once."""
+    if not isinstance(given, str | PathLike):
+        scenes = [given] if isinstance(given, Detections) else list(given)
+    elif is_results_file(given):
+        scenes = stored_scenes(Path(given))
+    else:
+        scenes = list(detector().detect_all(acquisitions(given), min_score=min_score))
+    if not scenes:
+        raise PlanformError("one side has no scene, so the ground that it covers is unknown")
+    require_comparable(scenes)
+    if len(days := sorted({found.scene.acquired[:10] for found in scenes if found.scene.acquired})) > 1:
+        name = given if isinstance(given, str | PathLike) else "one side"
+        raise PlanformError(
+            f"{name}: holds {len(days)} dates, {days[0]} to {days[-1]}; planform timeline takes several"
+        )
+    return each_once(list(map(with_doubtful, scenes)))
+
+
+def _warn_of_order(before: Sequence[Detections], after: Sequence[Detections]) -> None:
+    first, second = (next(filter(None, (found.scene.acquired for found in side)), None) for side in (before, after))
+    if first and second and parse_time(first) and parse_time(second) and moment_of(first) > moment_of(second):
+        log.warning(f"the dates are in the wrong order, {first} before {second}, so left and arrived are swapped")
+
+
+def _offset(before: list[Detections], after: list[Detections], min_score: float) -> Floats | None:
+    first = before[0].scene
+    assert first.georeference is not None
+    [origin] = first.georeference.to_lonlat(np.array([[first.width, first.height]]) / 2)
+    if not ground_shape(before, origin, with_cloud=True).intersects(ground_shape(after, origin, with_cloud=True)):
+        log.warning(f"{before[0].source} and {after[0].source} do not overlap, so nothing can be compared")
+        return None
+    sure = [side.keep(side.scores >= min_score) for side in map(Sightings.of, (before, after))]
+    return offset_by_aircraft(sure[0], sure[1], offset_by_imagery(before, after, origin))
 
 
 def compare(
@@ -218,7 +203,7 @@ def compare(
 ) -> Changes:
     """Say which aircraft stayed, left and arrived between two dates of one place.
 
-    An aircraft has stayed if one of its size and heading is in its place, even as a doubtful detection.
+    An aircraft has stayed if one of its size, heading and type is in its place, even as a doubtful detection.
 
     Args:
         before: A georeferenced scene, a delivery, a results file, or the `Detections` of one or more scenes.
@@ -228,14 +213,14 @@ def compare(
         device: cpu, cuda or cuda:N.
     """
     detector = cache(lambda: Detector(model, device))
-    earlier_scenes = _scenes(before, detector, min_score * DOUBTFUL_SHARE)
-    later_scenes = _scenes(after, detector, min_score * DOUBTFUL_SHARE)
-    earlier = _Aircraft.of(earlier_scenes)
-    later = _Aircraft.of(later_scenes)
+    earlier_scenes = _side(before, detector, min_score)
+    later_scenes = _side(after, detector, min_score)
+    _warn_of_order(earlier_scenes, later_scenes)
+    earlier = Sightings.of(earlier_scenes)
+    later = Sightings.of(later_scenes)
 
-    pairs = _alike_pairs(earlier, later)
-    offset = _common_offset(pairs.moves)
-    earlier_stayed, later_stayed = _stayed(earlier, later, pairs, offset, min_score)
+    offset = _offset(earlier_scenes, later_scenes, min_score)
+    earlier_stayed, later_stayed = _stayed(earlier, later, offset, min_score)
     shift = np.zeros(2) if offset is None else offset
     return Changes(
         _with_changes(earlier_scenes, earlier_stayed, _in_view(earlier, shift, later_scenes), "left", min_score),

@@ -4,33 +4,29 @@ The page draws in "world" units: metres east and south for a georeferenced scene
 assets/data.js describes what is handed to it.
 """
 
-import base64
-import hashlib
 import json
 import logging
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from string import Template
 from typing import Any
 
 import numpy as np
-import simplejpeg
 
 from planform.aircraft.size_classes import SIZE_LIMITS_M
-from planform.arrays import Floats, Pixels
+from planform.arrays import Floats
 from planform.detection.detector import DEFAULT_SCORE
 from planform.detections import Detections, imagery_files
 from planform.drawing.sheets import cut_out
 from planform.errors import PlanformError
-from planform.files import StrPath, require_apart, require_writable, write_text
+from planform.files import StrPath, require_apart, require_writable
 from planform.geometry.boxes import from_corners, inverse, transform_points
 from planform.imagery.pyramid import resize
 from planform.imagery.scene import Scene, Window
 from planform.machine import usable_cores
 from planform.outputs.table import describe_scenes, rows_of
 from planform.progress import Progress
-from planform.review.bundle import asset, bundled_script
+from planform.review.bundle import digest, jpeg_text, write_page
 
 log = logging.getLogger(__name__)
 
@@ -50,11 +46,6 @@ _MOST_THREADS = 4
 _ROW_FIELDS = ("label", "score", "knows", "heading_deg", "length_m", "wingspan_m", "size_class", "lon", "lat")
 
 Data = dict[str, Any]
-
-
-def _jpeg(pixels: Pixels, quality: int) -> str:
-    encoded = simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), quality, colorsubsampling="420")
-    return base64.b64encode(encoded).decode()
 
 
 def _matrix(*steps: Floats) -> list[float]:
@@ -96,7 +87,7 @@ def _add_chips(rows: list[Data], scene: Scene, found: Detections, to_world: Floa
     boxes = from_corners(transform_points(found.corners, inverse(scene.to_source)))
     for index in np.lexsort((boxes[:, 0], boxes[:, 1] // _READING_BAND)):  # So that blocks are decoded once.
         chip, into_chip = cut_out(scene, boxes[index], side, _CHIP_CONTEXT, boxes[index, 4])
-        rows[index] |= {"chip": _jpeg(chip, quality), "chipToWorld": _matrix(to_world, inverse(into_chip))}
+        rows[index] |= {"chip": jpeg_text(chip, quality), "chipToWorld": _matrix(to_world, inverse(into_chip))}
 
 
 def _picture(found: Detections, bounds: Window, to_world: Floats, scenes: int) -> Data:
@@ -104,10 +95,10 @@ def _picture(found: Detections, bounds: Window, to_world: Floats, scenes: int) -
     affordable = max(bounds.width, bounds.height) * (_SCENE_PIXELS / scenes / (bounds.width * bounds.height)) ** 0.5
     pixels, to_source = found.overview(int(min(affordable, _LONGEST_SIDE)))
     size = pixels.shape[1::-1]
-    picture = _jpeg(pixels, _SCENE_QUALITY)
+    picture = jpeg_text(pixels, _SCENE_QUALITY)
     while len(picture) > _SCENE_BYTES / scenes and min(pixels.shape[:2]) > _SHORTEST_SIDE:
         pixels = resize(pixels, int(pixels.shape[1] * _SHRINK), int(pixels.shape[0] * _SHRINK))
-        picture = _jpeg(pixels, _SCENE_QUALITY)
+        picture = jpeg_text(pixels, _SCENE_QUALITY)
     enlarge = np.eye(2, 3) * np.divide(size, pixels.shape[1::-1])[:, None]
     return {
         "extent": Window.around(transform_points(Window(0, 0, *size).corners, to_source)),
@@ -156,17 +147,10 @@ def _scenes_data(results: Sequence[Detections], to_world: Sequence[Floats], path
     return scenes
 
 
-def _digest(text: str) -> str:
-    return base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
-
-
 def _write(path: Path, data: Data) -> Path:
-    script = bundled_script("main")
     data = data | {"sizeLimits": SIZE_LIMITS_M.tolist()}
-    # The id keys the edits that a browser keeps. With no "<", the data cannot end its own element.
-    payload = json.dumps({"id": _digest(json.dumps(data))} | data, separators=(",", ":")).replace("<", "\\u003c")
-    parts = {"style": asset("style.css"), "script": script, "script_digest": _digest(script), "data": payload}
-    write_text(path, Template(asset("page.html")).substitute(parts))
+    # The id keys the edits that a browser keeps.
+    write_page(path, "page.html", "main", "style.css", {"id": digest(json.dumps(data))} | data)
     return path
 
 

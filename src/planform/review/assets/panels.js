@@ -75,7 +75,9 @@ export function showCounts(app, counted) {
   const progress = `${doubtful} doubtful, not counted · ${Object.keys(store.state.edits).length} reviewed`;
   const warning = store.kept ? "" : " · this browser cannot keep edits: save before you leave";
   byId("total").textContent = withCommas(counted.length);
-  byId("total-words").textContent = `aircraft ${app.editable ? `in ${scenes}` : "on two dates"}`;
+  const dates = new Set(data.scenes.flatMap(({ acquired }) => (acquired ? [acquired.slice(0, 10)] : []))).size;
+  const what = dates > 1 ? `sightings in ${scenes}, summed over ${dates} dates` : `aircraft in ${scenes}`;
+  byId("total-words").textContent = app.editable ? what : "aircraft on two dates";
   byId("subtitle").textContent = data.comparison ?? progress + warning;
 }
 
