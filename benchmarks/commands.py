@@ -41,6 +41,10 @@ CASES = {
     ),
     "data check, 10,000 pictures": ("data check many", "check(read_dataset('many'))"),
     "report, 5,000 aircraft": ("report crowd.gpkg", "planform.report(planform.load('crowd.gpkg'), 'crowd.html')"),
+    "timeline, 200 dates of 2560 px": (
+        "timeline dates -o counts.csv --report timeline.html",
+        "planform.timeline('dates').report('timeline.html')",
+    ),
     "compare, 5,000 aircraft": (
         "compare crowd.gpkg crowd.gpkg -o out.gpkg",
         "planform.compare('crowd.gpkg', 'crowd.gpkg')",
@@ -79,6 +83,7 @@ def main(scene, scratch, *words):
     # In another process, since a child's peak memory starts from its parent's.
     making = f"import sys; sys.path.append({str(HERE)!r}); import inputs; inputs.make_inputs({str(scene)!r})"
     subprocess.run([sys.executable, "-c", making], check=True)
+    Path(".counts.csv.dates").unlink(missing_ok=True)
     print("| Case | Command, s | Peak MB | Python call, s |\n| --- | --- | --- | --- |")
     for name, (arguments, call) in CASES.items():
         if not words or any(word in name for word in words):

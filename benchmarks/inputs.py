@@ -1,6 +1,7 @@
 """Inputs for the benchmarks, tiled from one real scene or drawn. Each is made once, in the current folder."""
 
 import shutil
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +33,15 @@ def delivery(name, pixels, count, side):
         transform = PLACE["transform"] * rasterio.Affine.translation(xs[0], ys[0])
         with rasterio.open(f"{name}/P_R{row}C{column}.TIF", "w", **shape, transform=transform, **TILED) as file:
             file.write(pixels.take(ys, 0, mode="wrap").take(xs, 1, mode="wrap").transpose(2, 0, 1))
+
+
+def dates(name, pixels, count):
+    """Copies of one scene, named as Planet names a week's each."""
+    Path(name).mkdir()
+    write_tiled("scratch.tif", pixels, len(pixels), **TILED)
+    for week in range(count):
+        shutil.copyfile("scratch.tif", f"{name}/{date(2020, 1, 1) + timedelta(weeks=week):%Y%m%d}_103000_visual.tif")
+    Path("scratch.tif").unlink()
 
 
 def converted(name, pixels, side, **options):
@@ -68,6 +78,7 @@ def make_inputs(scene):
         "40k.tif": lambda name: write_tiled(name, pixels, 40_000, **TILED),
         "order": lambda name: delivery(name, pixels, 10, 4000),
         "chips": lambda name: delivery(name, pixels, 140, 64),
+        "dates": lambda name: dates(name, pixels, 200),
         "cog.tif": lambda name: converted(name, pixels, 20_000, driver="COG", compress="jpeg"),
         "striped.tif": lambda name: write_tiled(name, deep, 20_000),
         "scene.jp2": lambda name: converted(name, pixels, 8000, driver="JP2OpenJPEG", quality=10),

@@ -21,7 +21,8 @@ _MOST_SIDE = 800
 _LEAST_SIDE = 48
 _BLUR = 1
 _RIM = np.ones((9, 9), np.uint8)
-_PEAK_PX = 4  # A peak's own width.
+_PEAK_PX = 4  # A peak's own width,
+_LEAN_M = 10  # or as far as roofs lean between two views.
 _CLEAR_PEAK = 1.5  # Times the next highest,
 _LEAST_DEVIATIONS = 8  # and so far above the rest.
 
@@ -55,7 +56,9 @@ def offset_of_spectra(first: Floats, second: Floats, frame: Frame) -> Floats | N
     fits = cv2.idft(cv2.mulSpectrums(second, first, 0, conjB=True))[..., 0][np.ix_(shifts, shifts)]
     fits = fits - cv2.blur(fits, (4 * _PEAK_PX + 1,) * 2)
     row, column = map(int, np.unravel_index(fits.argmax(), fits.shape))
-    elsewhere = np.hypot(*np.ogrid[-row : len(fits) - row, -column : len(fits) - column]) > _PEAK_PX
+    elsewhere = np.hypot(*np.ogrid[-row : len(fits) - row, -column : len(fits) - column]) > max(
+        _PEAK_PX, _LEAN_M / frame.gsd
+    )
     rival = max(_CLEAR_PEAK * fits[elsewhere].max(), _LEAST_DEVIATIONS * fits[elsewhere].std())
     if not fits[row, column] > rival or min(row, column) == 0 or max(row, column) == 2 * reach:
         return None

@@ -19,6 +19,7 @@ COLOURS = dict(zip(ROLES, _TOL, strict=True)) | {NO_ROLE: "#8a94a0"}
 WHOLLY_SEEN = 0.98
 _INK = "#17202b"
 _QUIET = "#586574"
+_EMPTY = "#eef1f5"
 _RULE = "#d7dde5"
 
 _WIDTH = 960
@@ -124,9 +125,12 @@ def strips(places: Places, chosen: Sequence[int], visits: Sequence[Visit]) -> st
     occupants = [
         list(zip(visit.column("role").tolist(), visit.column("type").tolist(), strict=True)) for visit in visits
     ]
-    parts = list(_dates(visits, _LEFT + step * (np.arange(len(visits)) + 0.5), 12))
+    roles = {role if role in COLOURS else NO_ROLE for own in occupants for role, _ in own}
+    fills = {role: colour for role, colour in COLOURS.items() if role in roles}
+    parts, top = _key(fills | {"empty": _EMPTY, "not seen": _UNSEEN})
+    parts += _dates(visits, _LEFT + step * (np.arange(len(visits)) + 0.5), top + 8)
     for row, place in enumerate(chosen):
-        y = 20 + row * _STRIP
+        y = top + _STRIP * (row + 1)
         parts.append(_text(_LEFT - 8, y + 9.5, str(place + 1), f'text-anchor="end" font-size="10" fill="{_QUIET}"'))
         cells = [
             own[index] if index >= 0 else index
@@ -136,7 +140,7 @@ def strips(places: Places, chosen: Sequence[int], visits: Sequence[Visit]) -> st
         for cell, run in groupby(cells):
             width = step * len(list(run))
             if cell in (EMPTY, NOT_SEEN):
-                parts.append(_rect(x, y, width - 0.5, _STRIP - 2, "#eef1f5" if cell == EMPTY else _UNSEEN))
+                parts.append(_rect(x, y, width - 0.5, _STRIP - 2, _EMPTY if cell == EMPTY else _UNSEEN))
             else:
                 role, likely = cell
                 name = f"{likely}?" if likely else role or ""
@@ -145,4 +149,4 @@ def strips(places: Places, chosen: Sequence[int], visits: Sequence[Visit]) -> st
                     ink = _INK if role in ("turboprop", "light") else "#fff"
                     parts.append(_text(x + 3, y + 8.7, name, f'font-size="9" fill="{ink}"'))
             x += width
-    return _svg(24 + len(chosen) * _STRIP, "What stood on each parking place", parts)
+    return _svg(top + _STRIP * (len(chosen) + 1.5), "What stood on each parking place", parts)
