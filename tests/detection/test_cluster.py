@@ -9,6 +9,7 @@ from support import UTM, apron, write_raster
 
 from planform import PlanformError
 from planform.detection import cluster
+from planform.detection.search import checked_search
 
 
 @pytest.fixture(scope="module")
@@ -32,13 +33,14 @@ def test_ray_gives_the_local_result_even_when_a_worker_is_killed(sources, detect
 
     monkeypatch.setattr(cluster, "_find", die_once)
     monkeypatch.setattr(cluster, "usable_cores", lambda: 2)
-    local = list(detector.stream(sources, detector.search()))
+    search = checked_search(detector.manifest, 0.5)
+    local = list(detector.stream(sources, search))
     with cluster.ray_workers("local", detector) as workers:
         import ray
 
         assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
         assert "dashboard" not in ray._private.worker._global_node.all_processes
-        spread = list(detector.stream(sources, detector.search(), workers=workers))
+        spread = list(detector.stream(sources, search, workers=workers))
     assert Path(victim).exists()
     assert list(tmp_path.glob("victim-*"))
     assert isinstance(spread[1], PlanformError)

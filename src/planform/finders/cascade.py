@@ -130,8 +130,8 @@ def _belonging_to(tile: Window, candidates: Found) -> Found:
 
 
 def _may_have_small_aircraft(scene: Scene) -> bool:
-    """Not if it is too sharp for any to be small, nor if it has been enlarged already."""
-    return (scene.working_gsd or math.inf) > _SMALL_IS_IMPOSSIBLE_GSD and scene.to_source[0, 0] >= 1
+    """Not if it is too sharp for any to be small, nor if it has been enlarged more than twice already."""
+    return (scene.working_gsd or math.inf) > _SMALL_IS_IMPOSSIBLE_GSD and scene.to_source[0, 0] >= 0.5
 
 
 def _shows_ordinary_aircraft(found: Found) -> bool:

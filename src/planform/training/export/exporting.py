@@ -9,6 +9,7 @@ from planform.datasets import Dataset, Sample, read_dataset
 from planform.detection.detector import Detector
 from planform.evaluation.api import evaluate_samples
 from planform.evaluation.classes import in_the_models_words
+from planform.evaluation.metrics import Figures
 from planform.families import family_of
 from planform.families.networks import networks_of
 from planform.files import StrPath, atomic
@@ -41,11 +42,17 @@ def write_onnx_folder(model: Model, folder: Path) -> None:
             (scratch / f"{name}.onnx").write_bytes(graph)
 
 
+def _figures(metrics: Figures) -> Figures:
+    """With each class's AP weighed by its objects, or one box of a rare class would decide."""
+    own = [figures for figures in metrics["classes"].values() if "ap50_95" in figures]
+    total = sum(figures["objects"] for figures in own)
+    return metrics | {"ap50_95": round(sum(figures["ap50_95"] * figures["objects"] / total for figures in own), 4)}
+
+
 def _int8_if_as_good(model: Model, samples: Sequence[Sample]) -> Model:
     small = quantised(model, samples)
     rule = validation_rule(model.manifest)
-    before = evaluate_samples(samples, Detector(model), rule).metrics
-    after = evaluate_samples(samples, Detector(small), rule).metrics
+    before, after = (_figures(evaluate_samples(samples, Detector(one), rule).metrics) for one in (model, small))
     holds = all((before.get(key) or 0) - (after.get(key) or 0) <= most for key, most in _TOLERATED_LOSSES.items())
     kept = "int8" if holds else "float"
     changes = ", ".join(f"{key} {before[key]} to {after[key]}" for key in _TOLERATED_LOSSES if before.get(key))

@@ -67,15 +67,17 @@ def _quantised_graph(network: nn.Module, declared: Graph, examples: Sequence[Pix
     silence_telemetry()
     logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # NNCF makes it look for CUDA.
     import nncf
+    from nncf.quantization.range_estimator import RangeEstimatorParametersSet
 
     nncf.set_log_level(logging.ERROR)
     network = as_exported(network)
-    if declared.takes_chips:  # It measures, so its errors matter.
-        round_convolutions(network, examples)
+    round_convolutions(network, examples, declared.takes_chips)
     graph = onnx.load_from_string(to_onnx(network, declared, with_weights=True))
     in_float = [node.name for node in graph.graph.node if node.name.startswith(declared.float_layers)]
     # Seven-bit weights, or a CPU without VNNI would overflow and give other answers.
     safe = nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE)
+    # The extremes, not their mean: many views hold no aircraft, and a scout's peaks would be cut off.
+    safe.activations_range_estimator_params = RangeEstimatorParametersSet.MINMAX
     with redirect_stdout(io.StringIO()):  # Its progress bars.
         graph = nncf.quantize(
             graph,

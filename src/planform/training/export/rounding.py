@@ -12,11 +12,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from planform.arrays import Pixels
+from planform.imagery.pyramid import pad_to_multiple
 
 _STEPS = 64  # From zero to a filter's largest weight, as NNCF has them for seven bits.
 _DAMPING = 0.02  # Of the inputs' mean square. It keeps a few examples from being fitted too closely.
 _MOST_CHIPS = 1536
 _AT_ONCE = 64
+_SQUARE = 128
 
 
 def _input_moments(network: nn.Module, chips: Pixels) -> dict[nn.Conv2d, Tensor]:
@@ -56,10 +58,17 @@ def rounded(weights: Tensor, moments: Tensor) -> Tensor:
     return result.T
 
 
+def _as_chips(batch: Pixels) -> Pixels:
+    """A view of any size, cut into squares."""
+    view = pad_to_multiple(batch[0], _SQUARE)
+    squares = view.reshape(-1, _SQUARE, view.shape[1] // _SQUARE, _SQUARE, 3).swapaxes(1, 2)
+    return squares.reshape(-1, _SQUARE, _SQUARE, 3)
+
+
 @torch.no_grad()
-def round_convolutions(network: nn.Module, examples: Sequence[Pixels]) -> None:
+def round_convolutions(network: nn.Module, examples: Sequence[Pixels], are_chips: bool) -> None:
     """In place, so that quantising the network afterwards changes none of their weights."""
-    chips = np.concatenate(examples)
+    chips = np.concatenate(examples if are_chips else list(map(_as_chips, examples)))
     chips = chips[np.random.default_rng(0).permutation(len(chips))[:_MOST_CHIPS]]
     for layer, moments in _input_moments(network, chips).items():
         layer.weight.copy_(rounded(layer.weight.flatten(1), moments).reshape(layer.weight.shape))
