@@ -33,7 +33,10 @@ _BUSIEST_GROUND = 50  # Its standard deviation, in grey levels.
 _LEAST_CHANGE = 8  # An aircraft must change its box by this many grey levels, and by
 _CHANGE_PER_TEXTURE = 0.45  # this much of the ground's own deviation, or it is too faint to be a target.
 _CAST = {"helicopter": 0.3, "drawn": 0.24, "cut out": 0.28, "decoy": 0.18}
-_SIZES = {"helicopter": (30, 130), "drawn": (22, 170), "cut out": (18, 150), "decoy": (12, 70)}
+_SIZES = {"helicopter": (30, 130), "drawn": (22, 170), "cut out": (18, 150), "decoy": (12, 90)}
+_PALMS = 0.5  # Of the decoys.
+_DARK_PALMS = 0.8
+_TRUNKS = 0.65
 _SUPERSAMPLE = 3
 _TRIES = 12
 _IN_A_ROW = 0.4
@@ -67,8 +70,30 @@ def _paint(ground: Floats, shape: tuple[int, ...], rng: np.random.Generator) -> 
     return np.asarray(paints[rng.choice(len(paints), p=[0.24, 0.2, 0.16, 0.14, 0.12, 0.06, 0.08])])
 
 
+def _palm(size: float, shadow: Floats, rng: np.random.Generator) -> Sprite:
+    """A palm or its shadow, or a crack: thin bent spokes like a rotor's, with no body under them."""
+    colour = np.full(3, rng.uniform(50, 120) if rng.random() < _DARK_PALMS else 240)
+    along = np.linspace(0, 1, 5)
+    count = rng.integers(5, 15)
+    spokes = [
+        along * rng.uniform(0.25, 0.5) * np.exp(1j * (angle + along * rng.normal(0, 0.3)))
+        for angle in (np.arange(count) + rng.normal(0, 0.3, count)) * 2 * np.pi / count
+    ]
+    spokes += [along * 1j * rng.uniform(0.45, 0.9)] if rng.random() < _TRUNKS else []
+    half_width = rng.uniform(0.006, 0.02)
+    parts = []
+    for spoke in spokes:
+        aside = 1j * spoke[-1] / abs(spoke[-1]) * half_width * (1 - along / 2)
+        parts.append(
+            Part(np.concatenate([spoke + aside, (spoke - aside)[::-1]]).view(float).reshape(-1, 2), colour, 0.01)
+        )
+    return sprite_of(parts, size, shadow)
+
+
 def _decoy(size: float, shadow: Floats, rng: np.random.Generator) -> Sprite:
-    """A cross, a wind turbine, a tee, a heap of blocks or a boat."""
+    """A palm, a cross, a wind turbine, a tee, a heap of blocks or a boat."""
+    if rng.random() < _PALMS:
+        return _palm(size, shadow, rng)
     white = np.full(3, 240.0)
     thickness = rng.uniform(0.04, 0.2)
     height = rng.uniform(0.01, 0.15)
