@@ -103,7 +103,8 @@ def test_with_no_scale_there_are_roles_and_no_types(detector):
 
 
 def test_a_wrong_scale_is_noticed_and_spoils_no_role(cli, fleet):
-    Image.fromarray(apron(count=6, size_range=(60, 90))[0]).save("a.png")
+    boxes = apron(count=6, size_range=(60, 90))[1]
+    Image.fromarray(draw_apron(640, 480, boxes, kinds=["twinjet"] * 6)).save("a.png")
     assert "its scale looks wrong" in cli("detect", "a.png", "--gsd", 0.1, "-o", "out.csv").err
     rows = list(csv.DictReader(Path("out.csv").read_text().splitlines()))
     assert {(row["role"], row["type"]) for row in rows} == {("airliner", "")}

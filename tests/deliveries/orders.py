@@ -25,7 +25,7 @@ BOXES = np.array(
 
 def airfield(boxes=BOXES, seed=1):
     """The same seed gives the same ground, to the last pixel."""
-    pixels = draw_apron(WIDTH, HEIGHT, boxes, seed).astype(np.float32)
+    pixels = draw_apron(WIDTH, HEIGHT, boxes, seed, ["twinjet"] * len(boxes)).astype(np.float32)
     rows, columns = np.mgrid[:HEIGHT, :WIDTH]
     stains = 14 * np.sin(columns / 23 + seed) * np.cos(rows / 17 + 2 * seed) + 10 * np.sin((columns + rows) / 41)
     return (pixels + stains[..., None]).clip(1, 255).astype(np.uint8)

@@ -27,8 +27,8 @@ def pair(cli):
     newcomer = boxes[replaced] * [1, 1, 0.7, 0.7, 1]
     before = np.delete(boxes, arrived, 0)
     after = np.vstack([np.delete(boxes, [*left, replaced], 0), newcomer]) - [600, 0, 0, 0, 0]
-    write_raster("before.tif", draw_apron(1400, 1000, before, 1), **UTM)
-    later = draw_apron(1400, 1000, after, 2)
+    write_raster("before.tif", draw_apron(1400, 1000, before, 1, ["twinjet"] * len(before)), **UTM)
+    later = draw_apron(1400, 1000, after, 2, ["twinjet"] * len(after))
     later[750:] = 0
     write_raster(
         "after.tif",

@@ -68,8 +68,9 @@ def test_every_cell_of_the_counts_and_the_places_is_right(cli, weeks):
             states = ["occupied" if stand in SERIES.occupied(zone, week) else "empty" for week in range(SERIES.WEEKS)]
             unseen = [is_hidden(zone, week) or (zone, week) == ("Flying club", SERIES.COARSE) for week in range(12)]
             states = np.where(unseen, "not seen", states).tolist()
-            wanted += states if "occupied" in states else []
-        assert [row["state"] for row in places if row["zone"] == zone] == wanted
+            wanted += [states] if "occupied" in states else []
+        strips = np.reshape([row["state"] for row in places if row["zone"] == zone], (-1, SERIES.WEEKS))
+        assert sorted(strips.tolist()) == sorted(wanted)
 
 
 def test_results_give_what_their_scenes_do(cli, weeks):

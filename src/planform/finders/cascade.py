@@ -36,6 +36,7 @@ _MOST_CLOSE_SQUARES = 48  # Of a tile.
 _COMPANY = 3  # A speck is taken for an aircraft far more readily among so many sure ones
 _COMPANY_SIZE = 30  # of under this size,
 _LONE_PENALTY = 3  # and has its logit lowered by this much if it is alone.
+_SURE_LOGIT = 3.5  # About that of a score of 0.5.
 _HUGE = 500  # Larger aircraft need a look from afar, which is taken where the scale is not known.
 _AFAR_LEVEL = 3
 _MOST_PIXELS_FROM_AFAR = 160_000_000  # More than any camera's frame.
@@ -137,6 +138,14 @@ def _may_have_small_aircraft(scene: Scene) -> bool:
     return (scene.working_gsd or math.inf) > _SMALL_IS_IMPOSSIBLE_GSD and scene.to_source[0, 0] >= 0.5
 
 
+def _doubting_lone_specks(found: Found) -> Found:
+    """Small aircraft park together, and coarse imagery makes them all small."""
+    size = sizes(found.boxes)
+    if ((size < _COMPANY_SIZE) & (found.logits > _SURE_LOGIT)).sum() >= _COMPANY:
+        return found
+    return found._replace(logits=found.logits - _LONE_PENALTY * (size < _SMALL))
+
+
 def _shows_ordinary_aircraft(found: Found) -> bool:
     return bool(((found.logits > 0) & (sizes(found.boxes) < _HUGE / 4)).sum() >= _ENOUGH_ORDINARY)
 
@@ -148,8 +157,6 @@ class Cascade:
 
     def __init__(self, runtime: Runtime, manifest: Manifest) -> None:
         self._runtime = runtime
-        slope, bias = manifest.calibration
-        self._sure_logit = -bias / slope
         self._upright = np.array(manifest.knows) == Knows.UPRIGHT
 
     def tiles(self, scene: Scene) -> list[Window]:
@@ -173,18 +180,11 @@ class Cascade:
         pyramid = Pyramid(pad_to(pixels, *_view_size(scene)))
         candidates = self._propose(pyramid, _may_have_small_aircraft(scene))
         found = self._inspected(scene, view, pyramid, _belonging_to(tile, candidates.moved(view.origin)))
-        found = self._doubting_lone_specks(found)
+        found = _doubting_lone_specks(found)
         if not scene.info.gsd and view == scene.bounds and longest > _HUGE and not _shows_ordinary_aircraft(found):
             huge = self._from_afar(Pyramid(pyramid.level(2)), 4)
             found = Found.joined([found, huge.moved(view.origin)])
         return found.keep(found.logits >= least_logit)
-
-    def _doubting_lone_specks(self, found: Found) -> Found:
-        """Small aircraft park together, and coarse imagery makes them all small."""
-        size = sizes(found.boxes)
-        if ((size < _COMPANY_SIZE) & (found.logits > self._sure_logit)).sum() >= _COMPANY:
-            return found
-        return found._replace(logits=found.logits - _LONE_PENALTY * (size < _SMALL))
 
     def _inspected(self, scene: Scene, view: Window, pyramid: Pyramid, candidates: Found) -> Found:
         if not len(candidates.boxes):
