@@ -29,6 +29,7 @@ _CANDIDATE_NMS_IOU = 0.6
 # Further looks, at other scales.
 _FAINT_THRESHOLD = 0.12  # A small peak above this hints at aircraft too small for the first pass.
 _SMALL = 20
+_WORTH_LOOKING_CLOSER = 2  # The hints are followed up only if the first pass gave one small aircraft such a logit.
 _SMALL_IS_IMPOSSIBLE_GSD = 0.4
 _CLOSE_SIDE = 128  # The squares that are then seen at twice the size,
 _CLOSE_MARGIN = 16  # with this much round them.
@@ -146,6 +147,10 @@ def _doubting_lone_specks(found: Found) -> Found:
     return found._replace(logits=found.logits - _LONE_PENALTY * (size < _SMALL))
 
 
+def _shows_a_small_aircraft(found: Found) -> bool:
+    return bool(((found.logits > _WORTH_LOOKING_CLOSER) & (sizes(found.boxes) < 1.2 * _SMALL)).any())
+
+
 def _shows_ordinary_aircraft(found: Found) -> bool:
     return bool(((found.logits > 0) & (sizes(found.boxes) < _HUGE / 4)).sum() >= _ENOUGH_ORDINARY)
 
@@ -178,8 +183,15 @@ class Cascade:
         if is_blank(pixels):
             return Found()
         pyramid = Pyramid(pad_to(pixels, *_view_size(scene)))
-        candidates = self._propose(pyramid, _may_have_small_aircraft(scene))
-        found = self._inspected(scene, view, pyramid, _belonging_to(tile, candidates.moved(view.origin)))
+
+        def inspected(candidates: Found) -> Found:
+            return self._inspected(scene, view, pyramid, _belonging_to(tile, candidates.moved(view.origin)))
+
+        candidates, hints = self._propose(pyramid)
+        found = inspected(candidates)
+        if _may_have_small_aircraft(scene) and _shows_a_small_aircraft(found):
+            found = Found.joined([found, inspected(self._best_of([self._closer(pyramid.level(0), hints)]))])
+            found = found.after_nms(self.nms_iou)
         found = _doubting_lone_specks(found)
         if not scene.info.gsd and view == scene.bounds and longest > _HUGE and not _shows_ordinary_aircraft(found):
             huge = self._from_afar(Pyramid(pyramid.level(2)), 4)
@@ -204,15 +216,14 @@ class Cascade:
         [[cells]] = self._runtime.run("scout", pad_to_multiple(pixels, SCOUT_MULTIPLE)[None])
         return peaks(cells, threshold)
 
-    def _propose(self, pyramid: Pyramid, may_be_small: bool) -> Found:
+    def _propose(self, pyramid: Pyramid) -> tuple[Found, Found]:
+        """Candidates, and hints of aircraft that are too small to be."""
         first = self._scout(pyramid.level(0), _FAINT_THRESHOLD)
         passes = [first.keep(first.logits > logit(_SCOUT_THRESHOLD))]
-        if may_be_small:
-            passes.append(self._closer(pyramid.level(0), first.keep(sizes(first.boxes) < _SMALL)))
         if max(pyramid.level(0).shape) > 1.5 * _SMALLEST_AT_QUARTER_SIZE:
             large = self._scout(pyramid.level(2)).scaled(4)
             passes.append(large.keep(sizes(large.boxes) > _SMALLEST_AT_QUARTER_SIZE))
-        return self._best_of(passes)
+        return self._best_of(passes), first.keep(sizes(first.boxes) < _SMALL)
 
     def _best_of(self, passes: list[Found]) -> Found:
         return _squared(Found.joined(passes), self._upright.all()).after_nms(_CANDIDATE_NMS_IOU)
