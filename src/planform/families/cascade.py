@@ -18,7 +18,7 @@ _ALL_AUGMENTATION = {
     "clutter": 0.2,
     "labels_complete": False,
 }
-_NAMER_ALONE = {"names_classes": True, "namer_share": 1, "steps": 500, "learning_rate": 1.5e-3, "copies": 0}
+_NAMER_ALONE = {"names_classes": True, "namer_share": 1, "steps": 400, "learning_rate": 1.5e-3, "copies": 0}
 
 
 def _graphs(manifest: Manifest) -> dict[str, Graph]:
