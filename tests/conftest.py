@@ -1,10 +1,11 @@
 import os
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from support import CHROMIUM
+from support import CHROMIUM, FIREFOX
 
 from planform import Detector
 from planform.cli import main
@@ -44,22 +45,45 @@ def detector():
     return Detector()
 
 
-@pytest.fixture
-def open_page():
-    """Any script error, dialog or request for something outside the file fails the test."""
+@pytest.fixture(scope="module")
+def browsers():
+    """Launches each browser, by its name, when it is first asked for."""
     from playwright.sync_api import sync_playwright
 
-    troubles = []
+    @cache
+    def launched(name):
+        if name == "firefox":
+            return playwright.firefox.launch(channel="moz-firefox", executable_path=FIREFOX)
+        return playwright.chromium.launch(executable_path=CHROMIUM)
+
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM)
-        page = browser.new_page(viewport={"width": 1400, "height": 900})
+        yield launched
+
+
+@pytest.fixture
+def browser_name():
+    return "chromium"
+
+
+@pytest.fixture
+def open_page(browsers, browser_name):
+    """Opens a file in a new tab of a profile. Any script error, dialog or outside request fails the test."""
+    troubles, profiles = [], {}
+
+    def opened(path, profile="mine", **device):
+        if profile not in profiles:
+            device = {"viewport": {"width": 1400, "height": 900}} | device
+            profiles[profile] = browsers(browser_name).new_context(**device)
+        page = profiles[profile].new_page()
+        page.set_default_timeout(20_000)
         page.on("pageerror", troubles.append)
         page.on("dialog", troubles.append)
         page.on("console", lambda message: message.type == "error" and troubles.append(message.text))
-        page.on(
-            "request",
-            lambda request: request.url.startswith(("file:", "data:", "blob:")) or troubles.append(request.url),
-        )
-        yield lambda path: page.goto(Path(path).resolve().as_uri()) and page
-        browser.close()
+        page.on("request", lambda sent: sent.url.startswith(("file:", "data:", "blob:")) or troubles.append(sent.url))
+        page.goto(Path(path).resolve().as_uri())
+        return page
+
+    yield opened
+    for profile in profiles.values():
+        profile.close()
     assert troubles == []

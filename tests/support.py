@@ -29,6 +29,8 @@ SHARED = Path(os.environ.get("PLANFORM_TEST_DATA", ROOT.parent / "shared" / "dat
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real imagery is not here")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
+FIREFOX = shutil.which("firefox") or shutil.which("firefox-esr")
+needs_firefox = pytest.mark.skipif(not FIREFOX, reason="Firefox is not installed")
 UTM = {"crs": "EPSG:32633", "transform": Affine(0.3, 0, 500_000, 0, -0.3, 5_000_000)}
 COMMAND = [sys.executable, "-m", "planform"]
 

@@ -27,19 +27,11 @@ from planform.imagery.scene import Reading, Scene, SceneInfo
 from planform.imagery.sources import Acquisition, Source, files_read
 from planform.imagery.tiles import file_names, in_their_files
 from planform.outputs import display, formats, geojson, geoparquet
-from planform.outputs.table import CORNER_FIELDS, SCENE_FIELD, Table
+from planform.outputs.table import CORNER_FIELDS, DERIVED_FIELDS, SIZE_FIELDS, Table
 
 if TYPE_CHECKING:
     from planform.imagery.ground import GroundBoxes
 
-LABEL_SCORE = "label_score"
-_SIZES = ("length_px", "wingspan_px", "length_m", "wingspan_m")
-# The fields of an output that come from the box and the scene, so that no named column can have their names.
-DERIVED_FIELDS = frozenset(
-    {"source", SCENE_FIELD, "label", "score", "knows", "heading_deg", "heading_from", "lon", "lat", "acquired"}
-    | {"gsd_m", "smallest_m"}
-    | {*_SIZES, *CORNER_FIELDS}
-)
 _KNOWS_NAMES = np.array([level.name.lower() for level in Knows], object)
 
 
@@ -232,7 +224,7 @@ class Detections:
             "label": self.labels.astype(object),
             "score": self.scores.round(6),
             "heading_deg": self.heading_deg.round(1) % 360,
-            **{name: getattr(self, name).round(metre_digits if name.endswith("_m") else 2) for name in _SIZES},
+            **{name: getattr(self, name).round(metre_digits if name.endswith("_m") else 2) for name in SIZE_FIELDS},
             "size_class": self.size_class.astype(object),
             "lon": self.lon.round(7),
             "lat": self.lat.round(7),
@@ -247,7 +239,7 @@ class Detections:
         return Table(self.scene, self.corners, fields | named)
 
     def save(self, path: StrPath) -> None:
-        """Write a results file, whose extension picks the format: .geojson, .gpkg, .parquet, .csv or .txt."""
+        """Write a results file, whose extension picks the format, as in `planform.save`."""
         formats.write_tables([self.table()], Path(path), (), imagery_files([self]))
 
     def to_geopandas(self) -> Any:

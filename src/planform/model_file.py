@@ -69,6 +69,7 @@ class Manifest:
     input_side: int | None = None  # Of a whole-picture model.
     calibration: tuple[float, float] = (1.0, 0.0)  # score = sigmoid(slope * logit + bias)
     namer: Naming | None = None
+    gate: bool = False  # Whether a cascade has a gate, which spares its scout the empty ground.
     role_power: float = 1.0  # How much the likeliest role's chance counts in a photograph's score.
     probes: dict[str, list[float]] = field(default_factory=dict)  # What each int8 graph answers to a test pattern.
 
@@ -110,6 +111,7 @@ class Manifest:
             input_side=stored["input_side"],
             calibration=(slope, bias),
             namer=namer and Naming(**namer | {"classes": tuple(namer["classes"])}),
+            gate=stored.get("gate", False),
             role_power=stored["role_power"],
             probes=stored["probes"],
         )

@@ -198,7 +198,7 @@ def test_a_shapefile_and_its_class_column(columns, classes):
 def test_detections_become_labels_in_every_format(cli, format_name):
     put("in/a b.png")
     write_raster("in/b.tif", PIXELS.astype("uint16") * 8, **UTM)
-    assert "2 model-labelled pictures" in cli("detect", "in", "--dataset", "out", "--to", format_name).err
+    assert "model-labelled: 2 pictures" in cli("detect", "in", "--dataset", "out", "--to", format_name).err
     samples = read_dataset("out").samples
     assert sorted(sample.picture.name for sample in samples) == ["2-b__1__0___0.png", "a b.png"]
     for sample in samples:

@@ -34,7 +34,7 @@ def test_tiles_give_what_the_whole_does(detector, pattern, overlap, pixels):
     assert found.lon == pytest.approx(whole.lon, abs=1e-8)
 
 
-@pytest.mark.parametrize("suffix", [".gpkg", ".geojson", ".parquet", ".csv"])
+@pytest.mark.parametrize("suffix", [".gpkg", ".geojson", ".parquet", ".csv", ".kmz", ".shp"])
 def test_each_row_names_its_own_file_and_loads_again(cli, suffix):
     tiles("order/P_R{row}C{column}.TIF", overlap=40)
     assert "grouped 6 files into 1 acquisition" in cli("detect", "order", "-o", f"found{suffix}").err

@@ -141,7 +141,7 @@ def test_overlapping_scenes_of_one_side_count_each_aircraft_once():
     assert counts(planform.compare([placed(boxes), placed(boxes[1:])], placed(boxes))) == [2, 0, 0, 0]
 
 
-@pytest.mark.parametrize("suffix", [".gpkg", ".geojson", ".parquet"])
+@pytest.mark.parametrize("suffix", [".gpkg", ".geojson", ".parquet", ".kmz", ".shp"])
 def test_a_results_file_keeps_its_doubtful_candidates(cli, suffix):
     box = [500, 500, 120, 110, 10]
     with_least_score(placed(box, [0.3]), 0.5).save(f"after{suffix}")

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from pages import drag, on_screen
 from playwright.sync_api import expect
 from support import ROOT, UTM, apron, assert_same_aircraft, needs_chromium, write_raster
 
@@ -11,26 +12,6 @@ import planform
 from planform.datasets import read_dataset
 
 pytestmark = needs_chromium
-
-
-def on_screen(page, pixel):
-    return page.evaluate(
-        """(pixel) => {
-          const { app } = modules.main, { camera } = app;
-          const [x, y] = modules.geometry.mapped(new DOMMatrix(app.data.scenes[0].toWorld), pixel);
-          const area = app.viewers[0].canvas.getBoundingClientRect();
-          const across = (x - camera.x) * camera.scale, down = (y - camera.y) * camera.scale;
-          return [area.x + area.width / 2 + across, area.y + area.height / 2 + down];
-        }""",
-        list(pixel),
-    )
-
-
-def drag(page, start, end):
-    page.mouse.move(*on_screen(page, start))
-    page.mouse.down()
-    page.mouse.move(*on_screen(page, end), steps=4)
-    page.mouse.up()
 
 
 def test_a_review_becomes_results_and_training_data(cli, open_page):
@@ -69,7 +50,7 @@ def test_a_review_becomes_results_and_training_data(cli, open_page):
     page.keyboard.press("0")
     page.mouse.click(*on_screen(page, boxes[3, :2]))
     expect(page.locator("#aircraft-3")).to_have_attribute("aria-selected", "true")
-    drag(page, boxes[3, :2], boxes[3, :2] + [20, 0])
+    drag(page, found.corners[3, 2], found.corners[3, 2] + [20, 0])
     page.click("#add")
     drag(page, missed[2:].mean(0), missed[:2].mean(0))
     page.fill("#span", f"{found.wingspan_m[6]:.1f}")
@@ -122,6 +103,10 @@ def test_five_thousand_aircraft_make_a_small_page_with_few_tiles(cli, open_page)
     page.locator("#gallery").evaluate("gallery => gallery.scrollTop = gallery.scrollHeight")
     expect(page.locator("#aircraft-5069")).to_be_attached()
     assert page.locator(".tile").count() < 100
+
+    for button in ("#select-all", "#reject", "#undo", "#like"):
+        page.click(button)
+        expect(page.locator("#total")).to_have_text("0" if button == "#reject" else "5,070")
 
 
 def test_a_comparison_shows_both_dates(cli, open_page):

@@ -13,6 +13,7 @@ import pyogrio
 import pytest
 import shapely
 from lxml import etree
+from pages import saved
 from support import ROOT, needs_chromium, serving, write_raster
 
 import planform
@@ -175,3 +176,21 @@ def test_the_page_steps_through_the_dates_and_keeps_text_as_text(weeks, open_pag
     with page.expect_download() as download:
         page.click("text=Save the chart")
     assert name in "".join(etree.parse(download.value.path()).getroot().itertext())
+
+
+@needs_chromium
+def test_a_false_aircraft_is_rejected_on_the_page_and_leaves_the_tables(cli, weeks, open_page):
+    series = planform.timeline(weeks, zones=weeks / "zones.geojson")
+    page = open_page(series.report("timeline.html"))
+    page.click("#aircraft g")
+    page.click("#reject")
+    assert "1 sighting rejected" in page.inner_text("#rejected")
+    assert page.locator("[id^=strip] rect").count() == 1
+
+    mailed = open_page(saved(page, "mailed.html"), "colleague")
+    cli("timeline", saved(mailed), "--zones", weeks / "zones.geojson", "-o", "counts.csv")
+    counts = [int(row["count"] or 0) for row in rows_of("counts.csv")]
+    assert sum(counts) == sum(row["count"] or 0 for row in series.counts) - 1
+    assert [int(text.split()[-1]) for text in mailed.locator("#facts li").all_inner_texts()[:3]] == counts[-3:]
+    assert list(map(int, mailed.locator("[id^=bar-11] text").all_text_contents())) == counts[-3:]
+    assert cli("review", "review.json", "-o", "corrected.gpkg").out.split()[-1] == str(len(series.scenes[-1]) - 1)

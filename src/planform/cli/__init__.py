@@ -9,15 +9,17 @@ from typing import Annotated
 import typer
 
 import planform
-from planform.cli import data, detect, evaluate, review, timeline, train
+from planform.cli import convert, data, detect, evaluate, review, timeline, train
 from planform.cli.common import complain
 from planform.errors import PlanformError, first_line
+from planform.progress import Progress
 
 _GDAL_CACHE_MB = "64"
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
     detect.detect,
+    convert.convert,
     review.report,
     review.review,
     review.compare,
@@ -40,8 +42,12 @@ def _show_version(wanted: bool) -> None:
 @app.callback()
 def _options(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+    json_progress: Annotated[
+        bool, typer.Option("--json-progress", help="Give progress as lines of JSON on standard error, for programs.")
+    ] = False,
 ) -> None:
     """Find, measure and name aircraft in satellite and aerial pictures."""
+    Progress.as_json = json_progress
 
 
 class _Messages(logging.Handler):

@@ -26,6 +26,7 @@ BandsOption = Annotated[str | None, Option(help="The red, green and blue bands, 
 AoiOption = Annotated[str | None, Option(help="Search only here: a vector file, FILE:LAYER, or west,south,east,north.")]
 ZonesOption = Annotated[str | None, Option(help="Named polygons to count in: a vector file, or FILE:LAYER.")]
 StacOption = Annotated[str | None, Option(help="A STAC item, item collection or catalogue of scenes: a file or a URL.")]
+RESULT_FORMATS = ".gpkg, .geojson, .kmz, .kml, .shp, .parquet, .csv, or .txt for DOTA."
 LABEL_FORMATS = "dota, yolo-obb, coco, voc, cvat, labelme, x-anylabeling or label-studio."
 
 

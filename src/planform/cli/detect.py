@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from planform.cli.common import (
     LABEL_FORMATS,
+    RESULT_FORMATS,
     AoiOption,
     BandsOption,
     DeviceOption,
@@ -93,18 +94,18 @@ def _save(results: list["Detections"], output: Path, classes: Sequence[str]) -> 
 
 
 def _print(found: "Detections") -> None:
-    from planform.outputs.display import readable
+    from planform.outputs.display import counts_by_role, readable
 
     print(f"{printable(found.source)}: {len(found)} found")
     if len(found):
-        print_table(readable(found.table()))
+        table = found.table()
+        print(printable(counts_by_role(table)))
+        print_table(readable(table))
 
 
 def detect(
     inputs: Annotated[list[str] | None, Argument(help="Pictures, rasters, folders, zips, globs or URLs.")] = None,
-    output: Annotated[
-        Path | None, Option("-o", "--output", help=".geojson, .gpkg, .parquet, .csv, or .txt for DOTA.")
-    ] = None,
+    output: Annotated[Path | None, Option("-o", "--output", help=RESULT_FORMATS)] = None,
     model: ModelOption = "overhead",
     min_score: MinScoreOption = 0.5,
     plot: Annotated[Path | None, Option(help="A picture with the boxes drawn; a folder for several inputs.")] = None,
@@ -184,7 +185,7 @@ def detect(
     if dataset and results:
         from planform.review.labelling import write_labels
 
-        tell(f"{write_labels(results, dataset, to.lower(), keep_pictures=True)} model-labelled pictures: {dataset}")
+        tell(f"model-labelled: {write_labels(results, dataset, to.lower(), keep_pictures=True)}: {dataset}")
     if journal:
         journal.discard()
     if failures:

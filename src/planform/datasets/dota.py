@@ -1,7 +1,7 @@
 """DOTA and UCAS-AOD: a text file a picture, and four corners a line."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +14,24 @@ from planform.geometry.boxes import Knows, from_corners, is_upright
 
 _HEADER = re.compile(r"([A-Za-z_ ]+):(.*)")
 _FEWEST_TO_JUDGE = 20
+CLASS_NAMES = "classes.txt"  # Lists the classes as they were typed, since a label's is one word.
+
+
+def as_words(names: Iterable[str]) -> dict[str, str]:
+    """A different word for each name."""
+    words: dict[str, str] = {}
+    for name in sorted(set(names), key=lambda name: (bool(re.search(r"[\s;]", name)), name)):
+        word = "-".join(name.replace(";", " ").split())
+        while word in words.values():
+            word += "_"
+        words[name] = word
+    return dict(sorted(words.items()))
+
+
+def _names_as_typed(folder: Folder) -> dict[str, str]:
+    lists = [file for file in folder.with_suffix(".txt") if file.name.lower() == CLASS_NAMES]
+    names = filter(None, (line.strip() for file in lists for line in read_text(file).splitlines()))
+    return {word: name for name, word in as_words(names).items()}
 
 
 def rows_of(file: Path) -> Iterator[tuple[int, list[str]]]:
@@ -27,31 +45,33 @@ def rows_of(file: Path) -> Iterator[tuple[int, list[str]]]:
 
 def label_files(folder: Folder) -> list[Path]:
     """Text files in a folder of labels, or else those named after a picture."""
-    texts = [file for file in folder.with_suffix(".txt") if file.name.lower() != "classes.txt"]
+    texts = [file for file in folder.with_suffix(".txt") if file.name.lower() != CLASS_NAMES]
     filed = [file for file in texts if any(name.startswith("labeltxt") for name in folder.folders_of(file))]
     return filed or [file for file in texts if folder.has_picture(file) or "labels" in folder.folders_of(file)]
 
 
-def _dota_label(fields: list[str], knows: Knows) -> Label:
+def _dota_label(fields: list[str], knows: Knows, names: Mapping[str, str]) -> Label:
     if len(fields) < 9:
         raise ValueError(f"expected eight coordinates and a class, found {len(fields)} fields")
     corners, words = [number(field) for field in fields[:8]], fields[8:]
     flag = words.pop() if len(words) > 1 and words[-1].isdigit() else "0"
     if len(words) > 1 and any(word.replace(".", "").isdigit() for word in words):
         raise ValueError(f"expected eight coordinates, a class and a difficult flag, found {len(fields)} fields")
-    return Label(corners, " ".join(words), knows, int(flag) != 0)
+    name = " ".join(words)
+    return Label(corners, names.get(name, name), knows, int(flag) != 0)
 
 
 def read_dota(folder: Folder) -> Dataset:
     """A dataset with a text file of four-corner labels for each picture."""
     stated = set()
+    names = _names_as_typed(folder)
     for file in label_files(folder):
         with folder.reading(file):
             picture, labels, knows = folder.picture_for(file), [], Knows.NOSE
             for line_number, fields in rows_of(file):
                 with folder.reading(file, line_number):
                     if not (header := _HEADER.fullmatch(" ".join(fields))):
-                        labels.append(_dota_label(fields, knows))
+                        labels.append(_dota_label(fields, knows, names))
                     elif header[1].lower() == "knows":
                         knows = parse_knows(header[2])
                         stated.add(picture)

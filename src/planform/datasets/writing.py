@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 from lxml import etree
 
-from planform.datasets import tool_writers
+from planform.datasets import dota, tool_writers
 from planform.datasets.folder import name_key
 from planform.datasets.sample import Sample
 from planform.datasets.voc import CORNER_TAGS
@@ -55,23 +55,26 @@ def _write(path: Path, text: str) -> None:
     path.write_text(text, encoding="utf-8", newline="")
 
 
-def dota_labels(sample: Sample) -> str:
-    """DOTA's first edge is a nose, so a header line says where it is not. Its class names have no spaces."""
+def _dota_labels(sample: Sample, words: Mapping[str, str]) -> str:
+    """DOTA's first edge is a nose, so a header line says where it is not."""
     lines, stated = [], Knows.NOSE
     for index in sorted(range(len(sample.labels)), key=lambda index: -int(sample.knows[index])):
         if sample.knows[index] != stated:
             stated = Knows(sample.knows[index])
             lines.append(f"knows:{stated.name.lower()}\n")
         corners = " ".join(f"{value:.2f}" for value in sample.corners[index].ravel())
-        name = "-".join(sample.labels[index].replace(";", " ").split())
-        lines.append(f"{corners} {name} {int(sample.difficult[index])}\n")
+        lines.append(f"{corners} {words[sample.labels[index]]} {int(sample.difficult[index])}\n")
     return "".join(lines)
 
 
 def _write_dota(samples: Named, classes: list[str], root: Path) -> None:
+    words = dota.as_words(classes)
     for stem, sample in samples.items():
         _place(sample, stem, root / _split_of(sample) / "images")
-        _write(root / _split_of(sample) / "labelTxt" / f"{stem}.txt", dota_labels(sample))
+        _write(root / _split_of(sample) / "labelTxt" / f"{stem}.txt", _dota_labels(sample, words))
+    if list(words.values()) != classes:
+        for split in _by_split(samples):
+            _write(root / split / dota.CLASS_NAMES, "".join(f"{' '.join(name.splitlines())}\n" for name in classes))
 
 
 def _write_yolo(samples: Named, classes: list[str], root: Path) -> None:

@@ -18,7 +18,7 @@ from planform.deliveries.listing import is_delivery
 from planform.detection import limits
 from planform.detection.search import Bands, Search, checked_search
 from planform.detection.work import Plan, Searched, Threads, Workers
-from planform.detections import LABEL_SCORE, Detections
+from planform.detections import Detections
 from planform.errors import PlanformError, require_extra
 from planform.families import family_of
 from planform.files import StrPath
@@ -30,6 +30,7 @@ from planform.imagery.sources import Source, SourceLike, as_source
 from planform.machine import usable_cores
 from planform.model_file import BUNDLED_NAMES, Model, load_model
 from planform.namers.namer import Namer
+from planform.outputs.table import LABEL_SCORE
 from planform.runtimes.runtime import Runtime
 
 DEFAULT_SCORE = 0.5

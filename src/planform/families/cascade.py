@@ -16,6 +16,7 @@ _ALL_AUGMENTATION = {
     "staged": 14_000,
     "coarse": 0.12,
     "clutter": 0.2,
+    "gate_share": 0.08,
     "labels_complete": False,
 }
 _NAMER_ALONE = {"names_classes": True, "namer_share": 1, "steps": 400, "learning_rate": 1.5e-3, "copies": 0}
@@ -28,6 +29,8 @@ def _graphs(manifest: Manifest) -> dict[str, Graph]:
     }
     if manifest.namer:
         graphs["namer"] = Graph(("logits",), CHIP, takes_chips=True, int8=True, float_layers=_LAST_LAYERS)
+    if manifest.gate:
+        graphs["gate"] = Graph(("cells",), int8=True)
     return graphs
 
 
@@ -48,7 +51,7 @@ FAMILY = Family(
         "release": _ALL_AUGMENTATION | {"batch": 256, "steps": 30_000},
         "cpu": _ALL_AUGMENTATION | {"batch": 64, "steps": 20_000, "clutter": 0.1},
     },
-    options=frozenset({"finder_share", "namer_share", "kinds", "teacher", "staged"}),
+    options=frozenset({"finder_share", "namer_share", "gate_share", "kinds", "teacher", "staged"}),
     namer_alone=lambda start: _NAMER_ALONE if start.finder_classes == 1 else {},
     teacher_side=154,
     build=lazy("planform.models.cascade:build"),

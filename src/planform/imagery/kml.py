@@ -13,7 +13,8 @@ from planform.files import read_xml
 _MOST_BYTES = 500_000_000
 
 
-def _root(path: Path) -> Any:
+def kml_root(path: Path) -> Any:
+    """Of a .kml or a .kmz."""
     if path.suffix.lower() == ".kml":
         return read_xml(path)
     with zipfile.ZipFile(path) as archive, tempfile.TemporaryDirectory() as folder:
@@ -28,9 +29,18 @@ def _rings(polygon: Any, boundary: str) -> list[Any]:
     return [np.array([point.split(",")[:2] for point in text.replace(", ", ",").split()], float) for text in texts]
 
 
+def polygons_in(placemark: Any) -> list[Any]:
+    """A placemark's, however they are nested."""
+    return [
+        shapely.Polygon(outer, _rings(polygon, "innerBoundaryIs"))
+        for polygon in placemark.iter("{*}Polygon")
+        for outer in _rings(polygon, "outerBoundaryIs")
+    ]
+
+
 def read_placemarks(path: Path, folder: str | None) -> tuple[list[Any], list[dict[str, Any]]]:
     """The shapes and the names of those that have polygons: all of them, or those in one folder."""
-    root = _root(path)
+    root = kml_root(path)
     if folder is not None:
         folders = {(one.findtext("{*}name") or "").strip(): one for one in root.iter("{*}Folder", "{*}Document")}
         if folder not in folders:
@@ -38,12 +48,7 @@ def read_placemarks(path: Path, folder: str | None) -> tuple[list[Any], list[dic
         root = folders[folder]
     shapes, rows = [], []
     for placemark in root.iter("{*}Placemark"):
-        polygons = [
-            shapely.Polygon(outer, _rings(polygon, "innerBoundaryIs"))
-            for polygon in placemark.iter("{*}Polygon")
-            for outer in _rings(polygon, "outerBoundaryIs")
-        ]
-        if polygons:
+        if polygons := polygons_in(placemark):
             shapes.append(shapely.MultiPolygon(polygons))
             rows.append({"name": (placemark.findtext("{*}name") or "").strip()})
     return shapes, rows

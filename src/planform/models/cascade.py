@@ -1,4 +1,4 @@
-"""The scout, the inspector and the namer: plain 3x3 convolutions, which is what a CPU does fastest in int8."""
+"""The gate, scout, inspector and namer: plain 3x3 convolutions, which is what a CPU does fastest in int8."""
 
 import copy
 from itertools import pairwise
@@ -21,7 +21,7 @@ _LEAST_SURE_LOGIT = 3
 _LOGITS_PER_ERROR = 45
 _ERROR_WEIGHTS = (0.4, 0.4, 1, 1)  # Of the centre's two offsets, the length and the span.
 _SMOOTHING = 0.001  # Keeps wrong labels from being learnt by heart.
-_LOSS_WEIGHTS = {"centre": 3, "fit": 0.02, "presence": 4}
+_LOSS_WEIGHTS = {"centre": 3, "fit": 0.02, "presence": 4, "missed": 6}
 
 
 def _conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, padding: int | None = None) -> nn.Sequential:
@@ -90,6 +90,23 @@ class ExportedStem(nn.Module):
         stride = 4, 1 if self.side_by_side else 4
         features: Tensor = self.after(functional.conv2d(pixels.permute(0, 3, 1, 2).float(), self.weight, None, stride))
         return features
+
+
+class Gate(nn.Module):
+    """Says where an aircraft might be, and how large, for a ninth of the scout's cost. It sees pictures halved."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.body = nn.Sequential(Stem(32, kernel=4), _stage(32, 32, blocks=3))
+        self.head = nn.Conv2d(32, 2, 1)
+        nn.init.constant_(self.head.get_parameter("bias")[:1], -3)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        """[N, H, W, 3] to a logit and the logarithm of a size for each cell, [N, H/8, W/8, 2]."""
+        features = self.body(pixels)
+        with torch.autocast(pixels.device.type, enabled=False):
+            cells: Tensor = self.head(features.float())
+        return cells.permute(0, 2, 3, 1)
 
 
 class Scout(nn.Module):
@@ -171,7 +188,34 @@ def build(manifest: Manifest, pretrained: bool) -> dict[str, nn.Module]:
     networks: dict[str, nn.Module] = {"scout": Scout(), "inspector": Inspector(manifest.finder_classes)}
     if manifest.namer:
         networks["namer"] = ChipNamer(len(manifest.namer.classes))
+    if manifest.gate:
+        networks["gate"] = Gate()
     return networks
+
+
+class GateBatch(NamedTuple):
+    """Halved crops, and what the gate should answer."""
+
+    pixels: Tensor  # [N, S, S, 3]
+    empty: Tensor  # [N, h, w] the cells that are clear of all objects
+    crops: Tensor  # [G] the crop that each aircraft is in
+    near: Tensor  # [G, h, w] the cells near its centre
+    log_sizes: Tensor  # [G]
+
+
+def gate_loss(gate: nn.Module, batch: GateBatch) -> dict[str, Tensor]:
+    """One open cell is enough for an aircraft, and every open cell on empty ground costs time."""
+    logits, log_sizes = gate(batch.pixels).unbind(-1)
+    near_logits = logits[batch.crops].masked_fill(~batch.near, -torch.inf).flatten(1)
+    best = near_logits.logsumexp(1)
+    size_errors = (log_sizes[batch.crops].flatten(1) - batch.log_sizes[:, None]).abs()
+    # A crowded crop counts for little more than one with a single aircraft.
+    weights = batch.crops.bincount()[batch.crops] ** -0.5 / len(logits)
+    return {
+        "missed": _LOSS_WEIGHTS["missed"] * (functional.softplus(-best) * weights).sum(),
+        "open": (functional.softplus(logits) * batch.empty).sum() / len(logits),
+        "size": ((size_errors * near_logits.detach().softmax(1)).sum(1) * weights).sum(),
+    }
 
 
 class ScoutBatch(NamedTuple):

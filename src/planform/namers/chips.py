@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from planform.arrays import Floats
+from planform.arrays import Floats, Pixels
 from planform.chances import softmax
 from planform.finders.cascade import CHIP, chip_matrices
 from planform.geometry.boxes import sizes
@@ -23,13 +23,17 @@ def chip_logits(runtime: Runtime, scene: Scene, boxes: Floats) -> Floats:
     return np.concatenate([_logits(runtime, scene, boxes[start : start + _AT_ONCE]) for start in starts])
 
 
-def _logits(runtime: Runtime, scene: Scene, boxes: Floats) -> Floats:
+def namer_chips(scene: Scene, boxes: Floats) -> Pixels:
+    """What the namer is shown of each box."""
     windows = [Window.around(box[:2]).grown(int(sizes(box) * _REACH) + 2).within(scene.bounds) for box in boxes]
     frames = frames_of(boxes)
     frames[:, :2] -= [window.origin for window in windows]
     pyramids = [Pyramid(scene.read(window)) for window in windows]
-    chips = cut_each(pyramids, chip_matrices(frames, context=NAMER_CONTEXT), CHIP)
+    return cut_each(pyramids, chip_matrices(frames, context=NAMER_CONTEXT), CHIP)
 
+
+def _logits(runtime: Runtime, scene: Scene, boxes: Floats) -> Floats:
+    chips = namer_chips(scene, boxes)
     [logits] = runtime.run("namer", chips)
     unclear = softmax(logits).max(1) < _CLEAR
     if unclear.any():

@@ -7,11 +7,12 @@ import numpy as np
 from planform.aircraft.types import TypeTable
 from planform.arrays import Floats
 from planform.chances import softmax
-from planform.detections import LABEL_SCORE, Detections
+from planform.detections import Detections
 from planform.finders.finder import Found
 from planform.imagery.scene import Scene
 from planform.model_file import Manifest
 from planform.namers.chips import chip_logits
+from planform.outputs.table import LABEL_SCORE
 from planform.runtimes.runtime import Runtime
 
 _DEGREES_OF_FREEDOM = 4

@@ -1,6 +1,7 @@
 """Results as tables for people: in a terminal, and in a notebook."""
 
 import html
+from collections import Counter
 
 from planform.outputs.table import Table, plain_values
 
@@ -38,6 +39,14 @@ def readable(table: Table) -> dict[str, list[str]]:
             if any(cells):
                 shown[_TITLES.get(name, name)] = cells
     return shown
+
+
+def counts_by_role(table: Table) -> str:
+    """Such as "6 airliner, 2 light", from the commonest. An aircraft with no role goes by its label."""
+    labels = table.columns["label"].tolist()
+    roles = table.columns["role"].tolist() if "role" in table.columns else labels
+    counts = Counter(role or label for role, label in zip(roles, labels, strict=True))
+    return ", ".join(f"{count} {name}" for name, count in counts.most_common())
 
 
 def html_table(first_rows: Table, count: int) -> str:

@@ -5,28 +5,25 @@ import shutil
 import sqlite3
 import struct
 import tempfile
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
-import shapely
 
-from planform.arrays import Array
 from planform.errors import PlanformError, first_line
 from planform.files import atomic, writing
 from planform.marks import DESCRIPTION_KEY
 from planform.marks import RESULTS_LAYER as LAYER
-from planform.outputs.shapes import polygons_of
+from planform.outputs.layers import shapes_and_crs, write_layer
 from planform.outputs.style import qgis_style
 from planform.outputs.table import (
     TIME_FIELD,
+    Columns,
     Table,
     describe_scenes,
     joined_columns,
     moments,
-    typed_values,
     with_free_names,
 )
 
@@ -42,9 +39,10 @@ def write_geopackage(tables: Sequence[Table], path: Path) -> None:
     """In the scenes' CRS if they share one, and otherwise in WGS 84."""
     with writing(path), tempfile.TemporaryDirectory(prefix="planform-") as folder:
         fresh = Path(folder, "fresh.gpkg")
+        columns = with_free_names(joined_columns(tables), reserved=["fid", "geom"])
         try:
-            _write_layer(tables, fresh)
-            _write_style(fresh, of_changes=any("change" in table.columns for table in tables))
+            _write_layer(tables, columns, fresh)
+            _write_style(fresh, columns)
         except RuntimeError as error:  # All of pyogrio's are.
             raise PlanformError(f"{path}: cannot be written: {first_line(error)[-120:]}") from None
         if _holds_anything(path):
@@ -65,38 +63,21 @@ def _holds_anything(path: Path) -> bool:
     return path.is_file() and path.stat().st_size > 0
 
 
-def _write_layer(tables: Sequence[Table], path: Path) -> None:
-    from pyogrio import raw
-
-    systems = {table.scene.georeference.crs for table in tables if table.scene.georeference}
-    polygons = polygons_of(tables, own_crs=len(systems) == 1)
-    split = (shapely.get_type_id(polygons) != shapely.GeometryType.POLYGON).any()
-    columns = with_free_names(joined_columns(tables), reserved=["fid", "geom"])
-    values: list[Array] = []
-    unknown = []
-    for kind, own in map(typed_values, columns.values()):
-        values.append(np.array([kind() if value is None else value for value in own], object if kind is str else kind))
-        unknown.append(np.array([value is None for value in own], bool))
-    values[list(columns).index(TIME_FIELD)] = moments(columns[TIME_FIELD])
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # Pixels have no CRS on purpose.
-        raw.write(
-            path,
-            shapely.to_wkb(polygons),
-            values,
-            list(columns),
-            field_mask=unknown,
-            gdal_tz_offsets={TIME_FIELD: np.full(len(polygons), _UTC)},
-            layer=LAYER,
-            driver="GPKG",
-            geometry_type="MultiPolygon" if split else "Polygon",
-            promote_to_multi=split,
-            crs="EPSG:4326" if len(systems) > 1 else next(iter(systems), None),
-            layer_metadata={DESCRIPTION_KEY: json.dumps(describe_scenes([table.scene for table in tables]))},
-            dataset_options={"VERSION": "1.2"},  # Older GIS releases warn of anything later.
-        )
+def _write_layer(tables: Sequence[Table], columns: Columns, path: Path) -> None:
+    polygons, crs = shapes_and_crs(tables)
+    write_layer(
+        path,
+        polygons,
+        crs,
+        columns | {TIME_FIELD: moments(columns[TIME_FIELD])},
+        gdal_tz_offsets={TIME_FIELD: np.full(len(polygons), _UTC)},
+        layer=LAYER,
+        layer_metadata={DESCRIPTION_KEY: json.dumps(describe_scenes([table.scene for table in tables]))},
+        dataset_options={"VERSION": "1.2"},  # Older GIS releases warn of anything later.
+    )
 
 
-def _write_style(path: Path, of_changes: bool) -> None:
+def _write_style(path: Path, columns: Columns) -> None:
     from pyogrio import raw
 
     row = {
@@ -105,7 +86,7 @@ def _write_style(path: Path, of_changes: bool) -> None:
         "f_table_name": LAYER,
         "f_geometry_column": "geom",
         "styleName": _STYLE,
-        "styleQML": qgis_style(of_changes),
+        "styleQML": qgis_style({name: name for name in columns}),
         "styleSLD": "",
         "description": "",
         "owner": "",

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import shapely
 
 from planform.errors import require_extra
@@ -29,17 +30,23 @@ _GEOMETRY = "geometry"
 
 def write_geoparquet(tables: Sequence[Table], path: Path) -> None:
     """GeoParquet 1.1, in WGS 84 or in pixels."""
-    import pyarrow
-    from pyarrow import parquet
+    from arro3 import core, io
 
-    types = {str: pyarrow.string(), bool: pyarrow.bool_(), int: pyarrow.int64(), float: pyarrow.float64()}
-    arrays = {}
+    types = {
+        str: core.DataType.string(),
+        bool: core.DataType.bool(),
+        int: core.DataType.int64(),
+        float: core.DataType.float64(),
+    }
+    arrays: dict[str, Any] = {}
     for name, column in with_free_names(joined_columns(tables), reserved=[_GEOMETRY]).items():
         kind, values = typed_values(column)
-        arrays[name] = pyarrow.array(values, types[kind])
+        arrays[name] = core.Array(values, types[kind])
         if name == TIME_FIELD:
-            arrays[name] = pyarrow.array(moments(column), pyarrow.timestamp("ms", "UTC"))
-    arrays[_GEOMETRY] = pyarrow.array(shapely.to_wkb(polygons_of(tables)), pyarrow.binary())
+            times = moments(column)
+            milliseconds = [None if np.isnat(time) else int(time.astype(int)) for time in times]
+            arrays[name] = core.Array(milliseconds, types[int]).cast(core.DataType.timestamp("ms", tz="UTC"))
+    arrays[_GEOMETRY] = core.Array(shapely.to_wkb(polygons_of(tables)).tolist(), core.DataType.binary())
 
     # No `crs` means WGS 84, and a null one means none.
     geometry = {"encoding": "WKB", "geometry_types": []} | ({} if on_the_ground(tables) else {"crs": None})
@@ -47,24 +54,27 @@ def write_geoparquet(tables: Sequence[Table], path: Path) -> None:
     described = describe_scenes([table.scene for table in tables])
     metadata = {"geo": json.dumps(geo), DESCRIPTION_KEY: json.dumps(described)}
     with atomic(path) as scratch, scratch.open("wb") as file:
-        parquet.write_table(pyarrow.table(arrays, metadata=metadata), file)
+        table = core.Table.from_pydict(arrays, metadata=metadata)
+        io.write_parquet(table, file, compression="snappy", key_value_metadata=metadata)
 
 
 def read_geoparquet(path: Path) -> "Features":
     """Its shapes and rows, and what Planform stored about the scenes."""
-    from pyarrow import parquet
+    from arro3 import io
 
     from planform.imagery.vectors import Features, map_crs
 
     with path.open("rb") as file:
-        table = parquet.ParquetFile(file).read()
+        table = io.read_parquet(file).read_all()
     metadata = table.schema.metadata or {}
     geo = json.loads(metadata[b"geo"])
     name = geo["primary_column"]
     crs = geo["columns"][name].get("crs", "EPSG:4326")
+    not_fields = (name, *geo["columns"][name].get("covering", {}))
+    columns = {field: table[field].to_pylist() for field in table.column_names if field not in not_fields}
     return Features(
         shapely.from_wkb(table[name].to_pylist()),
-        table.drop_columns([name, *geo["columns"][name].get("covering", {})]).to_pylist(),
+        [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)],
         map_crs(json.dumps(crs) if isinstance(crs, dict) else crs),
         json.loads(metadata.get(DESCRIPTION_KEY.encode(), "null")),
     )

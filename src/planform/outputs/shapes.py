@@ -6,18 +6,13 @@ import numpy as np
 import shapely
 
 from planform.arrays import Array
-from planform.errors import PlanformError
 from planform.geometry.boxes import clockwise
 from planform.outputs.table import Table
 
 
 def on_the_ground(tables: Sequence[Table]) -> bool:
-    """Whether the scenes are georeferenced. A layer cannot hold both kinds."""
-    plain = [table.scene.source for table in tables if not table.scene.georeference]
-    if 0 < len(plain) < len(tables):
-        advice = "so it cannot share a layer with scenes that have; use .csv"
-        raise PlanformError(f"{plain[0]}: has no georeference, {advice}")
-    return len(plain) < len(tables)
+    """Whether the scenes of a layer are georeferenced."""
+    return any(table.scene.georeference for table in tables)
 
 
 def _split_at_antimeridian(polygon: object) -> object:

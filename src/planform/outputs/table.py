@@ -17,6 +17,34 @@ FORMAT = 2
 CORNER_FIELDS = [f"{axis}{corner}" for corner in range(1, 5) for axis in "xy"]
 TIME_FIELD = "acquired"
 SCENE_FIELD = "scene"  # Which scene of its file a row belongs to, counted from 1. Scenes may share a name.
+LABEL_SCORE = "label_score"
+SIZE_FIELDS = ("length_px", "wingspan_px", "length_m", "wingspan_m")
+# The fields that come from the box and the scene, so that no named column can have their names.
+DERIVED_FIELDS = frozenset(
+    {"source", SCENE_FIELD, "label", "score", "knows", "heading_deg", "heading_from", "lon", "lat", TIME_FIELD}
+    | {"gsd_m", "smallest_m", *SIZE_FIELDS, *CORNER_FIELDS}
+)
+SCORE_COLUMNS = (LABEL_SCORE, "role_score", "type_score")
+TEXT_COLUMNS = ("role", "type", "type_alternatives", "size_class", "zone")
+OWN_FIELDS = DERIVED_FIELDS | {*SCORE_COLUMNS, *TEXT_COLUMNS}  # Any other is the user's.
+# Those that a form or a balloon shows.
+FIELD_TITLES = {
+    "change": "Change",
+    "label": "Label",
+    "role": "Role",
+    "type": "Likely type",
+    "type_alternatives": "Or else",
+    "length_m": "Length, m",
+    "wingspan_m": "Wingspan, m",
+    "heading_deg": "Heading, °",
+    "size_class": "Size class",
+    "score": "Chance of an aircraft",
+    "role_score": "Chance of the role",
+    "type_score": "Chance of the type",
+    "zone": "Zone",
+    "acquired": "Acquired",
+    "source": "Source",
+}
 
 Columns = dict[str, Array]  # What is unknown is NaN among floats, and "" or None among other values.
 

@@ -7,27 +7,26 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
+from zipfile import BadZipFile
 
 import numpy as np
 import shapely
+from shapely.errors import ShapelyError
 
 from planform.aircraft.kinds import PLANE
 from planform.arrays import Array, Floats
-from planform.detections import DERIVED_FIELDS, LABEL_SCORE, Detections
+from planform.detections import Detections
 from planform.errors import PlanformError
 from planform.geometry.boxes import Knows, transform_points
 from planform.imagery.archives import place_of
 from planform.imagery.scene import SceneInfo, Tile
 from planform.imagery.sources import Acquisition, is_url
 from planform.outputs.spreadsheet import SEARCHED_FIELD
-from planform.outputs.table import CORNER_FIELDS, SCENE_FIELD, column_of
+from planform.outputs.table import CORNER_FIELDS, DERIVED_FIELDS, SCENE_FIELD, SCORE_COLUMNS, TEXT_COLUMNS, column_of
 
 # What reading a damaged file may raise.
-DAMAGE = (OSError, RuntimeError, LookupError, TypeError, ValueError, AttributeError, shapely.errors.ShapelyError)
+DAMAGE = (OSError, RuntimeError, LookupError, TypeError, ValueError, AttributeError, BadZipFile, ShapelyError)
 
-_SCORE_COLUMNS = (LABEL_SCORE, "role_score", "type_score")
-_TEXT_COLUMNS = ("role", "type", "type_alternatives", "size_class", "zone")
-OWN_FIELDS = DERIVED_FIELDS | {*_SCORE_COLUMNS, *_TEXT_COLUMNS}
 _MOST_PIXELS = 1e9
 
 Row = Mapping[str, Any]
@@ -152,9 +151,9 @@ def _named_columns(rows: Sequence[Row]) -> dict[str, Array]:
     columns = {}
     for name in dict.fromkeys(name for row in rows for name in row if name not in DERIVED_FIELDS):
         values = [row.get(name) for row in rows]
-        if name in _TEXT_COLUMNS:
+        if name in TEXT_COLUMNS:
             values = [value if value is None else str(value) for value in values]
-        columns[name] = np.array(values, float) if name in _SCORE_COLUMNS else column_of(values)
+        columns[name] = np.array(values, float) if name in SCORE_COLUMNS else column_of(values)
     columns.pop(SEARCHED_FIELD, None)
     return columns
 

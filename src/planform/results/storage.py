@@ -7,9 +7,9 @@ from planform.detections import Detections, imagery_files
 from planform.errors import PlanformError, first_line
 from planform.files import StrPath
 from planform.imagery.scene import SceneInfo
-from planform.outputs import formats, geoparquet, spreadsheet
-from planform.outputs.table import scenes_from
-from planform.results.rows import DAMAGE, OWN_FIELDS, Shapes, detections_from
+from planform.outputs import formats, spreadsheet
+from planform.outputs.table import OWN_FIELDS, scenes_from
+from planform.results.rows import DAMAGE, Shapes, detections_from
 from planform.results.undescribed import scenes_of_rows
 
 
@@ -18,8 +18,8 @@ def save(results: Detections | Sequence[Detections], path: StrPath, *, classes: 
 
     Args:
         results: One value for each scene.
-        path: Its extension picks the format: .geojson, .gpkg, .parquet, .csv, or .txt for DOTA. Of a GeoPackage that
-            exists, only Planform's own layer is replaced.
+        path: Its extension picks the format: .gpkg, .geojson, .kmz, .kml, .shp, .parquet, .csv, or .txt for DOTA.
+            Of a GeoPackage that exists, only Planform's own layer is replaced.
         classes: For DOTA: the model's classes, if some were not found. Several classes, other than plane and
             helicopter, go into a folder named like the file, as one Task1_<class>.txt each.
     """
@@ -36,7 +36,7 @@ def load(path: StrPath) -> list[Detections]:
     Polygons that were added, moved or deleted in a GIS count, and columns that were added there come along.
 
     Args:
-        path: A .geojson, .gpkg, .parquet or .csv file. A CSV does not list the scenes that had no aircraft, and needs
+        path: A file in any format but DOTA's. A CSV does not list the scenes that had no aircraft, and needs
             georeferenced imagery to be at hand.
     """
     path = Path(path)
@@ -44,13 +44,11 @@ def load(path: StrPath) -> list[Detections]:
     if suffix not in formats.FORMATS:
         raise PlanformError(f"{path}: results can be read from {', '.join(formats.FORMATS)}")
     try:
-        if not formats.is_layer(path):
+        if not (read_layer := formats.FORMATS[suffix].read_layer):
             places, rows = spreadsheet.read_csv(path, OWN_FIELDS)
             return detections_from(path, scenes_of_rows(path, rows), places, rows)
 
-        from planform.imagery.vectors import read_features
-
-        features = geoparquet.read_geoparquet(path) if suffix == ".parquet" else read_features(path, results=True)
+        features = read_layer(path)
         rows = features.properties
         scenes = scenes_from(features.metadata) if features.metadata else scenes_of_rows(path, rows)
         places = [f"{path}: feature {number}" for number in range(1, len(rows) + 1)]

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from graphlib import TopologicalSorter
 from importlib.resources import files
 from pathlib import Path
@@ -54,16 +54,17 @@ def jpeg_text(pixels: Pixels, quality: int) -> str:
     return base64.b64encode(encoded).decode()
 
 
-def digest(text: str) -> str:
+def _digest(text: str) -> str:
     """SHA-256 in base 64, as a content security policy takes it."""
     return base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
 
 def write_page(
-    path: Path, page: str, entry: str, style: str, data: Any, parts: Mapping[str, str] | None = None
+    path: Path, page: str, entry: str, styles: Sequence[str], data: Any, parts: Mapping[str, str] | None = None
 ) -> None:
-    """Fill one of the assets with a script, a style, the script's data and any further HTML."""
+    """Fill one of the assets with a script, styles, the script's data and any further HTML."""
     script = bundled_script(entry)
     payload = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")  # It cannot then end its own element.
-    own = {"style": asset(style), "script": script, "script_digest": digest(script), "data": payload}
+    style = "\n".join(map(asset, styles))
+    own = {"style": style, "script": script, "script_digest": _digest(script), "data": payload}
     write_text(path, Template(asset(page)).substitute(own | dict(parts or {})))

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from os import PathLike
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import shapely
 
-from planform.arrays import Flags, Floats
+from planform.arrays import Flags, Floats, Ints
 from planform.deliveries.api import acquisitions
 from planform.deliveries.listing import is_imagery_alone
 from planform.detection.detector import DEFAULT_SCORE, Detector
@@ -22,9 +22,10 @@ from planform.files import StrPath, require_apart
 from planform.imagery.area import seen_shape
 from planform.imagery.ground import moved_by
 from planform.outputs import formats
+from planform.results.reviews import REVIEW_SUFFIXES, counted, read_review
 from planform.results.storage import load, save
 from planform.review.ground_views import ground_shape
-from planform.review.page import comparison_report
+from planform.review.page import Comparison, comparison_report
 from planform.review.registration import offset_by_aircraft, offset_by_imagery
 from planform.review.sightings import (
     Sightings,
@@ -59,6 +60,8 @@ class Changes:
     """East and north, of the later scene from the earlier one, if that could be measured."""
     results_files: list[Path] = field(default_factory=list)
     """The files that the two sides were loaded from, which no output may replace."""
+    _pairs: list[Ints] = field(default_factory=list, repr=False)
+    _min_score: float = DEFAULT_SCORE
 
     def _each_once(self) -> list[Detections]:
         """An aircraft that stayed is given as it was seen last."""
@@ -89,11 +92,12 @@ class Changes:
 
     def report(self, path: StrPath) -> Path:
         """Write an .html page with the two dates side by side."""
-        return comparison_report(self.before, self.after, self.offset_m or (0, 0), self.offset_note, Path(path))
+        comparison = Comparison(self.before, self.after, self._pairs, self.offset_m, self.offset_note, self._min_score)
+        return comparison_report(comparison, Path(path))
 
 
-def _stayed(before: Sightings, after: Sightings, offset: Floats | None, min_score: float) -> tuple[Flags, Flags]:
-    """Which aircraft of each date have a partner. The best fitting pairs choose first."""
+def _paired(before: Sightings, after: Sightings, offset: Floats | None, min_score: float) -> tuple[Ints, Ints]:
+    """For each date's aircraft, a number that it shares with its partner, or -1. The best fitting choose first."""
     shift = np.zeros(2) if offset is None else offset
     pairs = alike_pairs(before, after, float(np.hypot(*shift)) + _SEARCH_MARGIN_M)
     misfits = np.linalg.norm(pairs.moves - shift, axis=1)
@@ -101,11 +105,11 @@ def _stayed(before: Sightings, after: Sightings, offset: Floats | None, min_scor
     sure = np.maximum(before.scores[pairs.before], after.scores[pairs.after]) >= min_score
     order = np.argsort(misfits)
 
-    earlier = np.zeros(len(before.scores), bool)
-    later = np.zeros(len(after.scores), bool)
+    earlier = np.full(len(before.scores), -1)
+    later = np.full(len(after.scores), -1)
     for pair in order[(sure & (misfits < allowed))[order]]:
-        if not earlier[pairs.before[pair]] and not later[pairs.after[pair]]:
-            earlier[pairs.before[pair]] = later[pairs.after[pair]] = True
+        if earlier[pairs.before[pair]] < 0 and later[pairs.after[pair]] < 0:
+            earlier[pairs.before[pair]] = later[pairs.after[pair]] = pair
     return earlier, later
 
 
@@ -124,24 +128,29 @@ def _in_view(aircraft: Sightings, shift: Floats, scenes: list[Detections]) -> Fl
     return seen
 
 
-def _with_changes(scenes: list[Detections], stayed: Flags, in_view: Flags, word: str, least: float) -> list[Detections]:
-    """One date's scenes with the column `change`, and without the doubtful detections that have no partner."""
-    changes = np.where(stayed, "stayed", np.where(in_view, word, "not seen"))
-    return [
-        found.with_columns({"change": own})[(own == "stayed") | (found.scores >= least)]
-        for found, own in zip(scenes, split_by_scene(changes, scenes), strict=True)
-    ]
+def _with_changes(
+    scenes: list[Detections], pairs: Ints, in_view: Flags, word: str, least: float
+) -> Iterator[tuple[Detections, Ints]]:
+    """One date's scenes with the column `change`, and their pairs. A doubtful detection with no partner is left out."""
+    changes = np.where(pairs >= 0, "stayed", np.where(in_view, word, "not seen"))
+    for found, own, own_pairs in zip(
+        scenes, split_by_scene(changes, scenes), split_by_scene(pairs, scenes), strict=True
+    ):
+        kept = (own_pairs >= 0) | counted(found, least)
+        yield found.with_columns({"change": own})[kept], own_pairs[kept]
 
 
 def is_results_file(given: Look) -> bool:
     """Whether something names stored results, rather than imagery."""
-    if not isinstance(given, str | PathLike) or Path(given).suffix.lower() not in formats.FORMATS:
+    if not isinstance(given, str | PathLike) or Path(given).suffix.lower() not in (*formats.FORMATS, *REVIEW_SUFFIXES):
         return False
     return Path(given).suffix.lower() != ".gpkg" or not is_imagery_alone(Path(given))
 
 
 def stored_scenes(path: Path) -> list[Detections]:
-    """The results in a file, which must say what ground they cover."""
+    """The results in a file or a saved review, which must say what ground they cover."""
+    if path.suffix.lower() in REVIEW_SUFFIXES:
+        return read_review(path).corrected
     if not (scenes := load(path)):
         raise PlanformError(f"{path}: names no scene, so the ground that it covers is unknown; {_USE_A_LAYER}")
     if not formats.is_layer(path):
@@ -220,11 +229,18 @@ def compare(
     later = Sightings.of(later_scenes)
 
     offset = _offset(earlier_scenes, later_scenes, min_score)
-    earlier_stayed, later_stayed = _stayed(earlier, later, offset, min_score)
+    earlier_pairs, later_pairs = _paired(earlier, later, offset, min_score)
     shift = np.zeros(2) if offset is None else offset
+    changed = [
+        *_with_changes(earlier_scenes, earlier_pairs, _in_view(earlier, shift, later_scenes), "left", min_score),
+        *_with_changes(later_scenes, later_pairs, _in_view(later, -shift, earlier_scenes), "arrived", min_score),
+    ]
+    scenes = [found for found, _ in changed]
     return Changes(
-        _with_changes(earlier_scenes, earlier_stayed, _in_view(earlier, shift, later_scenes), "left", min_score),
-        _with_changes(later_scenes, later_stayed, _in_view(later, -shift, earlier_scenes), "arrived", min_score),
+        scenes[: len(earlier_scenes)],
+        scenes[len(earlier_scenes) :],
         None if offset is None else (float(shift[0]), float(shift[1])),
         [Path(given) for given in (before, after) if isinstance(given, str | PathLike) and is_results_file(given)],
+        [pairs for _, pairs in changed],
+        min_score,
     )

@@ -4,54 +4,48 @@ The page draws in "world" units: metres east and south for a georeferenced scene
 assets/data.js describes what is handed to it.
 """
 
-import json
 import logging
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
+from planform.aircraft.colours import CHANGE_COLOURS, OTHER_COLOUR, ROLE_COLOURS
 from planform.aircraft.size_classes import SIZE_LIMITS_M
-from planform.arrays import Floats
+from planform.arrays import Floats, Ints
 from planform.detection.detector import DEFAULT_SCORE
 from planform.detections import Detections, imagery_files
-from planform.drawing.sheets import cut_out
 from planform.errors import PlanformError
 from planform.files import StrPath, require_apart, require_writable
 from planform.geometry.boxes import from_corners, inverse, transform_points
-from planform.imagery.pyramid import resize
-from planform.imagery.scene import Scene, Window
 from planform.machine import usable_cores
-from planform.outputs.table import describe_scenes, rows_of
+from planform.outputs.table import describe_scenes
 from planform.progress import Progress
-from planform.review.bundle import digest, jpeg_text, write_page
+from planform.results.reviews import in_states
+from planform.review import likeness, page_imagery
+from planform.review.bundle import write_page
+from planform.review.scene_data import Data, scene_data
 
 log = logging.getLogger(__name__)
 
 MAX_AIRCRAFT = 100_000
 SUFFIXES = [".html"]
 
-_SCENE_PIXELS = 80e6  # These two are shared among all the scenes.
-_SCENE_BYTES = 7.5e6
-_LONGEST_SIDE = 6144
-_SHORTEST_SIDE = 160
-_SCENE_QUALITY = 72
-_SHRINK = 0.8
-_CHIP_CONTEXT = 1.5
-_CHIPS = {1000: (160, 78), 2500: (112, 78), MAX_AIRCRAFT + 1: (80, 62)}  # Under so many: their side and quality.
-_READING_BAND = 512
+# A page that has been saved with its review should still go by mail, where 25 MB is the usual limit.
+_PAGE_BYTES = 22e6
+_GROUND_BYTES = (5e6, 16e6)  # The least and the most of that.
+_ROW_BYTES = 350
 _MOST_THREADS = 4
-_ROW_FIELDS = ("label", "score", "knows", "heading_deg", "length_m", "wingspan_m", "size_class", "lon", "lat")
-
-Data = dict[str, Any]
 
 
-def _matrix(*steps: Floats) -> list[float]:
-    """The 2x3 maps, applied last to first, in the order that a canvas takes."""
-    product = np.linalg.multi_dot([np.eye(3), *(np.vstack([step, [0, 0, 1]]) for step in steps)])
-    return [float(f"{value:.9g}") for value in product[:2].T.ravel()]
+class _Shown(NamedTuple):
+    """A scene on a page."""
+
+    found: Detections
+    to_world: Floats
+    of_interest: Floats  # The points, in world units, round which it is kept sharp.
 
 
 def _to_world(found: Detections, origin: Floats | None = None) -> Floats:
@@ -71,66 +65,27 @@ def _to_world(found: Detections, origin: Floats | None = None) -> Floats:
     return np.column_stack([linear, place - linear @ middle])
 
 
-def _rows(found: Detections, to_world: Floats) -> list[Data]:
-    fields = found.table().columns
-    rows = rows_of({name: fields[name] for name in _ROW_FIELDS})
-    named = rows_of({name: values for name, values in found.columns.items() if name != "size_class"})
-    boxes = from_corners(transform_points(found.corners, to_world)).round(2).tolist()
-    corners = found.corners.round(2).reshape(-1, 8).tolist()
-    for index, row in enumerate(rows):
-        row |= {"box": boxes[index], "corners": corners[index], "columns": named[index] if named else {}}
-    return rows
+def _centres(found: Detections, to_world: Floats) -> Floats:
+    return transform_points(found.corners.mean(1), to_world)
 
 
-def _add_chips(rows: list[Data], scene: Scene, found: Detections, to_world: Floats, count: int) -> None:
-    side, quality = next(chip for most, chip in _CHIPS.items() if count < most)
-    boxes = from_corners(transform_points(found.corners, inverse(scene.to_source)))
-    for index in np.lexsort((boxes[:, 0], boxes[:, 1] // _READING_BAND)):  # So that blocks are decoded once.
-        chip, into_chip = cut_out(scene, boxes[index], side, _CHIP_CONTEXT, boxes[index, 4])
-        rows[index] |= {"chip": jpeg_text(chip, quality), "chipToWorld": _matrix(to_world, inverse(into_chip))}
-
-
-def _picture(found: Detections, bounds: Window, to_world: Floats, scenes: int) -> Data:
-    """The whole scene, reduced to its share of the page."""
-    affordable = max(bounds.width, bounds.height) * (_SCENE_PIXELS / scenes / (bounds.width * bounds.height)) ** 0.5
-    pixels, to_source = found.overview(int(min(affordable, _LONGEST_SIDE)))
-    size = pixels.shape[1::-1]
-    picture = jpeg_text(pixels, _SCENE_QUALITY)
-    while len(picture) > _SCENE_BYTES / scenes and min(pixels.shape[:2]) > _SHORTEST_SIDE:
-        pixels = resize(pixels, int(pixels.shape[1] * _SHRINK), int(pixels.shape[0] * _SHRINK))
-        picture = jpeg_text(pixels, _SCENE_QUALITY)
-    enlarge = np.eye(2, 3) * np.divide(size, pixels.shape[1::-1])[:, None]
-    return {
-        "extent": Window.around(transform_points(Window(0, 0, *size).corners, to_source)),
-        "picture": picture,
-        "pictureToWorld": _matrix(to_world, to_source, enlarge),
-    }
-
-
-def _scene_data(found: Detections, to_world: Floats, scenes: int, count: int) -> Data:
-    info = found.scene
-    rows = _rows(found, to_world)
-    data = {
-        "source": info.source,
-        "width": info.width,
-        "height": info.height,
-        "gsd": info.gsd,
-        "acquired": info.acquired,
-        "extent": [0, 0, info.width, info.height],
-        "north": bool(info.georeference),
-        "toWorld": _matrix(to_world),
-        "aircraft": rows,
-    }
+def _with_pictures(shown: _Shown, style: page_imagery.ChipStyle, most_bytes: float) -> tuple[Data, Floats | None]:
+    """A scene's data, and the features of its aircraft if it has any that are seen from overhead."""
+    found, to_world, of_interest = shown
+    data = scene_data(found, to_world)
     try:
         with found.open_scene() as scene:
-            _add_chips(rows, scene, found, to_world, count)
-        return data | _picture(found, scene.bounds, to_world, scenes)
+            boxes = from_corners(transform_points(found.corners, inverse(scene.to_source)))
+            data["fields"]["chip"] = page_imagery.chips(scene, boxes, to_world, style)
+            features = likeness.features_of(scene, boxes) if found.knows.any() else None
+            return data | page_imagery.ground(found, scene, to_world, of_interest, most_bytes), features
     except PlanformError as error:
         log.warning(f"{error}; its boxes are shown without imagery")
-        return data
+        return data, None
 
 
-def _scenes_data(results: Sequence[Detections], to_world: Sequence[Floats], path: Path) -> list[Data]:
+def _scenes_data(shown: Sequence[_Shown], path: Path) -> list[Data]:
+    results = [one.found for one in shown]
     require_writable(path, SUFFIXES)
     require_apart([path], imagery_files(results))
     count = sum(map(len, results))
@@ -139,46 +94,78 @@ def _scenes_data(results: Sequence[Detections], to_world: Sequence[Floats], path
     if not results:
         raise PlanformError(f"{path}: the results name no picture, so there is nothing to show")
 
-    scenes: list[Data] = []
+    style = page_imagery.chip_style(count)
+    bytes_a_scene = np.clip(_PAGE_BYTES - count * (style.bytes_each + _ROW_BYTES), *_GROUND_BYTES) / len(shown)
+    made = []
     with ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as pool, Progress("report") as progress:
-        for scene in pool.map(lambda found, matrix: _scene_data(found, matrix, len(results), count), results, to_world):
-            scenes.append(scene)
-            progress.update(len(scenes) / len(results))
-    return scenes
+        for one in pool.map(lambda one: _with_pictures(one, style, bytes_a_scene), shown):
+            made.append(one)
+            progress.update(len(made) / len(shown))
+
+    if seen := [(data, features) for data, features in made if features is not None]:
+        for (data, _), looks in zip(seen, likeness.packed([features for _, features in seen]), strict=True):
+            data["fields"]["look"] = looks
+    return [data for data, _ in made]
 
 
-def _write(path: Path, data: Data) -> Path:
-    data = data | {"sizeLimits": SIZE_LIMITS_M.tolist()}
-    # The id keys the edits that a browser keeps.
-    write_page(path, "page.html", "main", "style.css", {"id": digest(json.dumps(data))} | data)
+def _write(path: Path, results: Sequence[Detections], data: Data) -> Path:
+    common = {
+        "described": describe_scenes([found.scene for found in results]),
+        "sizeLimits": SIZE_LIMITS_M.tolist(),
+        "colours": ROLE_COLOURS | CHANGE_COLOURS | {"other": OTHER_COLOUR},
+    }
+    write_page(path, "page.html", "main", ["style.css", "briefing.css"], common | data)
     return path
 
 
-def report(results: Detections | Sequence[Detections], path: StrPath, *, min_score: float = DEFAULT_SCORE) -> Path:
+def _usual_threshold(results: Sequence[Detections]) -> float:
+    """Corrected results hold only what their review counted, which may have been from a lower score."""
+    least = min((found.scores[in_states(found, ["unreviewed"])].min(initial=1) for found in results), default=1)
+    return min(DEFAULT_SCORE, np.floor(least * 100) / 100)
+
+
+def report(results: Detections | Sequence[Detections], path: StrPath, *, min_score: float | None = None) -> Path:
     """Write the page on which results are checked and corrected, and return its path.
 
     Args:
         results: One value for each scene.
         path: An .html file.
-        min_score: Detections under this score appear as doubtful.
+        min_score: Detections under this score appear as doubtful, unless a review accepted them. By default it is
+            0.5, or what their review used if that was less.
     """
     results = [results] if isinstance(results, Detections) else list(results)
-    scenes = _scenes_data(results, [_to_world(found) for found in results], Path(path))
-    described = describe_scenes([found.scene for found in results])
-    return _write(Path(path), {"threshold": float(min_score), "described": described, "scenes": scenes})
+    to_world = map(_to_world, results)
+    shown = [_Shown(found, own, _centres(found, own)) for found, own in zip(results, to_world, strict=True)]
+    threshold = float(_usual_threshold(results) if min_score is None else min_score)
+    return _write(Path(path), results, {"threshold": threshold, "scenes": _scenes_data(shown, Path(path))})
 
 
-def comparison_report(
-    before: Sequence[Detections], after: Sequence[Detections], offset_m: tuple[float, float], note: str, path: Path
-) -> Path:
-    """Two dates side by side, with the later one's offset removed. Each aircraft has the column `change`."""
+class Comparison(NamedTuple):
+    """Two dates' scenes, whose aircraft have the column `change`."""
+
+    before: Sequence[Detections]
+    after: Sequence[Detections]
+    pairs: Sequence[Ints]  # For each scene: a number that an aircraft shares with its partner, or -1.
+    offset_m: tuple[float, float] | None
+    note: str
+    min_score: float
+
+
+def comparison_report(comparison: Comparison, path: Path) -> Path:
+    """Two dates side by side, with the later one's offset removed."""
+    before, after, pairs, offset_m, note, min_score = comparison
     first = before[0].scene
     assert first.georeference is not None
     [origin] = first.georeference.to_lonlat(np.array([[first.width, first.height]]) / 2)
-    east, north = offset_m
+    east, north = offset_m or (0, 0)
     to_world = [_to_world(found, origin) for found in before]
     to_world += [_to_world(found, origin) - np.array([[0, 0, east], [0, 0, -north]]) for found in after]
-    scenes = _scenes_data([*before, *after], to_world, path)
-    for index, scene in enumerate(scenes):
+
+    results = [*before, *after]
+    on_either_date = np.concatenate(list(map(_centres, results, to_world)))
+    scenes = _scenes_data([_Shown(*one, on_either_date) for one in zip(results, to_world, strict=True)], path)
+    for index, (scene, own) in enumerate(zip(scenes, pairs, strict=True)):
         scene["side"] = int(index >= len(before))
-    return _write(path, {"threshold": 0, "comparison": note, "scenes": scenes})
+        scene["fields"]["pair"] = own.tolist()
+    about = {"note": note, "scenesBefore": len(before), "offset": offset_m}
+    return _write(path, results, {"threshold": float(min_score), "comparison": about, "scenes": scenes})

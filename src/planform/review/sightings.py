@@ -13,6 +13,7 @@ from planform.detections import Detections
 from planform.geometry.boxes import Knows, to_corners, turn_between
 from planform.imagery.ground import east_and_north
 from planform.imagery.scene import SceneInfo
+from planform.results.reviews import counted
 
 # Two detections may be one aircraft if they are as alike as this, with some pixels more in each.
 _SIZE_RATIO = 1.15
@@ -61,7 +62,7 @@ def _columns(found: Detections) -> tuple[Array, ...]:
     return (
         *found.ground,
         found.knows == Knows.NOSE,
-        found.scores,
+        np.where(counted(found, np.inf), 1, found.scores),  # What a person accepted is sure.
         np.full(len(found), found.scene.gsd),
         np.where(found.role_score >= _SURE_ROLE, found.role, ""),
         np.where(found.type_score >= _SURE_TYPE, found.type, ""),

@@ -83,13 +83,15 @@ class CpuRuntime:
     def _read(self, name: str, weights: Callable[[], dict[str, Array]]) -> Any:
         graph = self._core.read_model(self._model.graphs[name], b"")
         pixels, *placeholders = graph.get_parameters()
-        if not placeholders:
-            return graph
         for placeholder in placeholders:
             value = weights()[f"{name}.{placeholder.friendly_name}"]
             value = value.astype(placeholder.get_element_type().to_dtype(), copy=False)
             placeholder.output(0).replace(opset13.constant(value).output(0))
-        return ov.Model(graph.get_results(), [pixels])
+        results = graph.get_results()
+        if last := self._declared[name].ends_before:
+            layer = next(node for node in graph.get_ordered_ops() if node.friendly_name.startswith(last))
+            results = [opset13.result(layer.input_value(0))]
+        return ov.Model(results, [pixels])
 
     def _start(self) -> None:
         """Compile what every search needs. Graphs that fail their self-test in int8 get another try in float."""

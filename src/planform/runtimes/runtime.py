@@ -16,6 +16,7 @@ class Graph:
     on_demand: bool = False  # It is seldom needed, so it is compiled only then.
     int8: bool = False  # Export may quantise it,
     float_layers: tuple[str, ...] = ()  # all but the layers whose names start with these.
+    ends_before: str | None = None  # Its one output is then what goes into the layer whose name starts with this.
 
 
 class Runtime(Protocol):

@@ -22,6 +22,7 @@ from planform.imagery.area import AreaLike
 from planform.imagery.ground import east_and_north
 from planform.imagery.zones import Zones, read_zones
 from planform.outputs.spreadsheet import write_rows
+from planform.results.reviews import counted
 from planform.review.changes import is_results_file, require_comparable, stored_scenes
 from planform.series.counts import Row, count_rows
 from planform.series.page import write_timeline_page
@@ -133,7 +134,7 @@ def timeline(
     """Count the aircraft of one place by zone and date.
 
     Args:
-        inputs: Deliveries, scenes, results files or `Detections`, of any number of dates.
+        inputs: Deliveries, scenes, results files, saved reviews or `Detections`, of any number of dates.
         zones: A vector file of named polygons, or FILE:LAYER. By default all the ground is one zone.
         stac: A STAC item, item collection or static catalogue with further scenes. It needs the `stac` extra.
         aoi: Search only here. By default that is the zones and their surroundings.
@@ -164,4 +165,4 @@ def timeline(
         scenes += searched
     if not scenes:
         raise PlanformError("name at least one scene, delivery or results file, or a STAC catalogue")
-    return _timeline_of([found[np.flatnonzero(found.scores >= min_score)] for found in scenes], named, files)
+    return _timeline_of([found[counted(found, min_score)] for found in scenes], named, files)

@@ -50,8 +50,9 @@ def _text(x: float, y: float, text: str, attributes: str = "") -> str:
     return f'<text x="{x:.1f}" y="{y:.1f}" {attributes}>{escape(shown)}</text>'
 
 
-def _rect(x: float, y: float, width: float, height: float, fill: str, tip: str = "") -> str:
+def _rect(x: float, y: float, width: float, height: float, fill: str, tip: str = "", role: str = "") -> str:
     size = f'x="{x:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height:.1f}"'
+    size += f' data-role="{role}"' if role else ""
     return f'<rect {size} fill="{fill}">{f"<title>{escape(tip)}</title>" if tip else ""}</rect>'
 
 
@@ -83,7 +84,7 @@ def _bar(row: Row, x: float, width: float, base: float, scale: float) -> Iterato
     for role, colour in COLOURS.items():
         if count := row[role]:
             top -= count * scale
-            yield _rect(x - width / 2, top, width, count * scale, colour, f"{day}: {count} {role}")
+            yield _rect(x - width / 2, top, width, count * scale, colour, f"{day}: {count} {role}", role)
     if row["count"] == 0:
         yield _rect(x - width / 2, base - 2, width, 2, _INK, f"{day}: none")
     if row["seen"] < WHOLLY_SEEN:
@@ -105,7 +106,8 @@ def counts_chart(rows: Sequence[Row], visits: Sequence[Visit]) -> str:
     fills |= {"* too coarse for small aircraft": "none"} if any(row["could_not_show"] for row in rows) else {}
     parts, y = _key(fills)
     zones = len(rows) // len(visits)
-    for own in (rows[index::zones] for index in range(zones)):
+    for zone in range(zones):
+        own = rows[zone::zones]
         most = max(2, *(-(-(row["count"] or 0) // 2) * 2 for row in own))
         base = y + _TITLE + _PLOT
         parts.append(_text(_LEFT, y + 14, own[0]["zone"], 'font-size="14" font-weight="600"'))
@@ -113,7 +115,10 @@ def counts_chart(rows: Sequence[Row], visits: Sequence[Visit]) -> str:
             height = base - level / most * _PLOT
             parts.append(_rect(_LEFT, height, _WIDTH - _LEFT - _RIGHT, 1, _RULE))
             parts.append(_text(_LEFT - 8, height + 4, str(level), f'text-anchor="end" fill="{_QUIET}"'))
-        parts += [part for row, x in zip(own, xs, strict=True) for part in _bar(row, x, width, base, _PLOT / most)]
+        for date, (row, x) in enumerate(zip(own, xs, strict=True)):
+            # The page's script lowers a bar when one of its aircraft is rejected.
+            bar = "".join(_bar(row, x, width, base, _PLOT / most))
+            parts.append(f'<g id="bar-{date}-{zone}" data-scale="{_PLOT / most:.4f}">{bar}</g>')
         parts += _dates(visits, xs, base + 16)
         y = base + _AXIS
     return _svg(y, "Aircraft by zone, date and role", parts)
@@ -149,4 +154,6 @@ def strips(places: Places, chosen: Sequence[int], visits: Sequence[Visit]) -> st
                     ink = _INK if role in ("turboprop", "light") else "#fff"
                     parts.append(_text(x + 3, y + 8.7, name, f'font-size="9" fill="{ink}"'))
             x += width
+        cell_size = f'data-left="{_LEFT}" data-step="{step:.4f}" data-top="{y}" data-height="{_STRIP - 2}"'
+        parts.append(f'<g id="strip-{place}" {cell_size} fill="{_EMPTY}"></g>')  # For the cells of what is rejected.
     return _svg(top + _STRIP * (len(chosen) + 1.5), "What stood on each parking place", parts)

@@ -1,6 +1,5 @@
 """The timeline's page: one offline file, for a briefing."""
 
-import base64
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -12,20 +11,27 @@ import numpy as np
 import shapely
 
 from planform.arrays import Floats
+from planform.detections import Detections
 from planform.errors import PlanformError
-from planform.geometry.boxes import to_corners
 from planform.imagery.ground import moved_by
 from planform.imagery.pyramid import resize
+from planform.imagery.scene import Window
 from planform.machine import usable_cores
+from planform.outputs.table import describe_scenes
 from planform.progress import Progress
 from planform.review.bundle import jpeg_text, write_page
 from planform.review.ground_views import Frame, view_of_ground
+from planform.review.scene_data import Data, scene_data
+from planform.review.sightings import split_by_scene
 from planform.series import charts
-from planform.series.counts import NO_ROLE, Row
+from planform.series.counts import Row
 from planform.series.places import Places
 from planform.series.visits import MOST_THREADS, Visit
 
-_MAP_BYTES = 14_000_000  # For all the dates.
+_PAGE_BYTES = 16_000_000  # For the maps and the aircraft of all the dates.
+_LEAST_MAP_BYTES = 6_000_000
+_BYTES_AN_AIRCRAFT = 200
+_FIELDS_OF_A_REVIEW = ("label", "score", "knows", "size_class", "corners")
 _BYTES_A_PIXEL = 0.2  # About what a picture takes as text.
 _LONGEST_SIDE = 2000
 _QUALITY = 70
@@ -40,7 +46,8 @@ class _Map:
 
     def __init__(self, ground: Any, visits: Sequence[Visit]) -> None:
         low, high = np.reshape(ground.bounds, (2, 2)) + np.array([[-_MARGIN_M], [_MARGIN_M]])
-        self._bytes = _MAP_BYTES / len(visits)
+        aircraft = sum(len(visit.places) for visit in visits)
+        self._bytes = max(_PAGE_BYTES - aircraft * _BYTES_AN_AIRCRAFT, _LEAST_MAP_BYTES) / len(visits)
         finest = min(found.scene.gsd or 1 for visit in visits for found in visit.scenes)
         affordable = np.sqrt((high - low).prod() * _BYTES_A_PIXEL / self._bytes)
         self.gsd = float(max(finest, affordable, (high - low).max() / _LONGEST_SIDE))
@@ -56,44 +63,56 @@ class _Map:
         points = (self.to_pixels(shapely.get_coordinates(ring)).ravel().tolist() for ring in rings)
         return "".join(f"M{' '.join(map(str, ring))}Z" for ring in points)
 
+    def _frame(self, visit: Visit) -> Frame:
+        [centre] = moved_by(visit.origin, (self._middle + visit.shift)[None])
+        return Frame(centre, self.gsd, *self.size.tolist())
+
     def picture(self, visit: Visit) -> str | None:
         """None if the imagery is not at hand."""
-        [centre] = moved_by(visit.origin, (self._middle + visit.shift)[None])
         with suppress(PlanformError):
-            pixels = view_of_ground(visit.scenes, Frame(centre, self.gsd, *self.size.tolist()))
+            pixels = view_of_ground(visit.scenes, self._frame(visit))
             while len(text := jpeg_text(pixels, _QUALITY)) > self._bytes and min(pixels.shape[:2]) > 32:
                 shrink = 0.95 * (self._bytes / len(text)) ** 0.5
                 pixels = resize(pixels, *(max(int(side * shrink), 1) for side in pixels.shape[1::-1]))
             return text
         return None
 
-    def date(self, visit: Visit, rows: Sequence[Row]) -> dict[str, Any]:
-        """What assets/timeline.js shows of a visit."""
-        aircraft = visit.aircraft
-        boxes = np.column_stack([self.to_pixels(visit.places), aircraft.extents / self.gsd, aircraft.headings])
-        shown = ((boxes[:, :2] > 0) & (boxes[:, :2] < self.size)).all(1)
-        colours = np.array([charts.COLOURS.get(role, charts.COLOURS[NO_ROLE]) for role in visit.column("role")], str)
-        paths = {
-            str(colour): "".join(
-                f"M{' '.join(map(str, row))}Z"
-                for row in to_corners(boxes[shown & (colours == colour)]).round(1).reshape(-1, 8).tolist()
-            )
-            for colour in np.unique(colours)
-        }
+    def to_map(self, visit: Visit, found: Detections) -> Floats:
+        """The 2x3 map from one of a visit's scenes to this."""
+        assert found.scene.georeference is not None
+        corners = Window(0, 0, *self.size.tolist()).corners
+        in_scene = found.scene.georeference.from_lonlat(self._frame(visit).to_lonlat(corners))
+        return np.linalg.lstsq(np.column_stack([in_scene, np.ones(4)]), corners)[0].T
+
+    def date(self, visit: Visit, rows: Sequence[Row]) -> Data:
+        """What assets/timeline.js shows of a visit, but for its aircraft."""
         around = shapely.box(*(self._middle - self.size * self.gsd / 2), *(self._middle + self.size * self.gsd / 2))
         return {
             "acquired": visit.acquired,
             "picture": self.picture(visit),
-            "aircraft": paths,
             "unseen": self.path(around - visit.seen),
+            "counts": [[row["count"], row["seen"] < charts.WHOLLY_SEEN and row["seen"]] for row in rows[:_MOST_ZONES]],
             "facts": list(_facts(visit, rows)),
         }
 
 
+def _scenes(view: _Map, visits: Sequence[Visit], zones: Mapping[str, Any], places: Places) -> Iterator[Data]:
+    """With each aircraft's parking place, and the zones that count it."""
+    shapes = np.array(list(zones.values())[:_MOST_ZONES], object)
+    for date, visit in enumerate(visits):
+        occupants = places.occupants[:, date]
+        place_of = np.full(len(visit.places), -1)
+        place_of[occupants[occupants >= 0]] = np.flatnonzero(occupants >= 0)
+        inside = shapely.intersects_xy(shapes, *visit.places.T[..., None])
+        by_scene = (split_by_scene(values, visit.scenes) for values in (place_of, inside))
+        for found, own_places, own_zones in zip(visit.scenes, *by_scene, strict=True):
+            data = scene_data(found, view.to_map(visit, found))
+            data["fields"] = {name: data["fields"][name] for name in _FIELDS_OF_A_REVIEW}
+            data["fields"] |= {"place": own_places.tolist(), "zones": [row.nonzero()[0].tolist() for row in own_zones]}
+            yield data | {"date": date}
+
+
 def _facts(visit: Visit, rows: Sequence[Row]) -> Iterator[str]:
-    for row in rows[:_MOST_ZONES]:
-        part = f", with {row['seen']:.0%} seen" if row["seen"] < charts.WHOLLY_SEEN else ""
-        yield f"{row['zone']}: {'not seen' if row['count'] is None else str(row['count']) + part}"
     yield f"{Path(visit.scenes[0].source).name}, {visit.coarsest.scene.gsd:.2g} m a pixel"
     if rows[0]["could_not_show"]:
         yield f"It shows no aircraft under about {rows[0]['smallest_m']:.0f} m."
@@ -136,7 +155,12 @@ def write_timeline_page(
     data = {
         "size": view.size.tolist(),
         "gsd": view.gsd,
-        "zones": outlines if named else [],
+        "zones": outlines,
+        "named": named,
+        "colours": charts.COLOURS,
+        "threshold": 0,
+        "scenes": list(_scenes(view, visits, zones, places)),
+        "described": describe_scenes([found.scene for visit in visits for found in visit.scenes]),
         "places": view.to_pixels(places.centres).tolist(),
         "dates": dates,
     }
@@ -146,7 +170,6 @@ def write_timeline_page(
     parts = {
         "subtitle": escape(span + more),
         "chart": chart,
-        "chart_file": base64.b64encode(chart.encode()).decode(),
         "strips": "\n".join(_strips(places, visits)),
     }
-    write_page(path, "timeline.html", "timeline", "timeline.css", data, parts)
+    write_page(path, "timeline.html", "timeline", ["timeline.css"], data, parts)

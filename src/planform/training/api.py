@@ -39,6 +39,7 @@ def train(
     minutes: float | None = None,
     finder_share: float | None = None,
     namer_share: float | None = None,
+    gate_share: float | None = None,
     seed: int | None = None,
     device: str | None = None,
     workers: int | None = None,
@@ -88,6 +89,7 @@ def train(
         minutes: Train for about this long instead.
         finder_share: The share of the budget for the scout, or for photo's detector. 0 leaves it as it is.
         namer_share: The share of the budget for a cascade's namer. 1 leaves the finder as it is.
+        gate_share: The share of the budget for a cascade's gate. 1 leaves all else as it is.
         seed: The seed of every random choice.
         device: cpu, cuda or cuda:N; by default a GPU if there is one.
         workers: The number of processes that cut crops for a GPU.
@@ -136,6 +138,7 @@ def train(
         "minutes": minutes,
         "finder_share": finder_share,
         "namer_share": namer_share,
+        "gate_share": gate_share,
         "seed": seed,
         "device": device,
         "workers": workers,

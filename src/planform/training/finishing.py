@@ -41,8 +41,9 @@ def _model_of(loop: Loop, family: Family, manifest: Manifest, start: Model | Non
     declared = family.graphs(manifest)
     networks = nn.ModuleDict({name: loop.networks[name] for name in declared})
     kept = {}
-    if start and loop.settings.namer_share == 1 and start.manifest.finder_classes == manifest.finder_classes:
-        kept = {name: graph for name, graph in start.graphs.items() if name != "namer"}
+    trained_alone = "gate" if loop.settings.gate_share == 1 else "namer" if loop.settings.namer_share == 1 else None
+    if start and trained_alone and start.manifest.finder_classes == manifest.finder_classes:
+        kept = {name: graph for name, graph in start.graphs.items() if name != trained_alone}
         manifest = replace(manifest, probes={name: own for name, own in start.manifest.probes.items() if name in kept})
     graphs = {
         name: kept.get(name) or to_onnx(networks[name], graph, with_weights=False) for name, graph in declared.items()
@@ -69,9 +70,8 @@ def _validated(folder: Path, loop: Loop, model: Model, start: Model | None, data
         log.info(line)
 
     reason = validation.shortcoming(run, before)
-    could_stand_in = (
-        start and has_the_classes(start.manifest, data.classes) and not (settings.kinds or settings.adviser)
-    )
+    adds_a_part = settings.kinds or settings.adviser or settings.gate_share
+    could_stand_in = start and has_the_classes(start.manifest, data.classes) and not adds_a_part
     if start and before and could_stand_in and loop.was_validated and not validation.is_clearly_better(run, before):
         reason = f"it did not improve on {settings.start}, so the run's model is that one, unchanged"
         model, run = start, before

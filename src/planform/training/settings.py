@@ -37,6 +37,7 @@ class Settings:
     minutes: float | None = None
     finder_share: float | None = None
     namer_share: float | None = None
+    gate_share: float | None = None
     seed: int = 0
     device: str = "auto"
     workers: int | None = None

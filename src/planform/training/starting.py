@@ -26,7 +26,7 @@ _FINDS_THEM = 0.85  # The share of the labelled objects, and
 _FINDS_EACH_CLASS = 0.5  # of each class that has
 _ENOUGH = 5  # so many.
 _SAME_NOSE_DEGREES = 45
-_CHOSEN_BY_THE_USER = ("finder_share", "namer_share", "kinds", "teacher", "adviser")
+_CHOSEN_BY_THE_USER = ("finder_share", "namer_share", "gate_share", "kinds", "teacher", "adviser")
 
 
 def has_the_classes(start: Manifest, classes: Sequence[str]) -> bool:

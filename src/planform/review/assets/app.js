@@ -1,36 +1,34 @@
 // The page as a whole: what is shown, what is chosen, and what can be done to it.
 
 /** @import { Box, Data, Item, Knows, Point, Verdict } from "./data.js" */
-import { byId, control, element, fileName } from "./data.js";
+import { byId, control, say, withCommas } from "./data.js";
 import { Gallery } from "./gallery.js";
-import { boxSize, changed, mapped } from "./geometry.js";
-import { CHANGE_ORDER, showChosen, showCounts, showSceneFacts, withCommas } from "./panels.js";
+import { boundsOf, boxBetween, boxSize, changed, distance, worldBounds } from "./geometry.js";
+import { USUAL_SPAN } from "./gestures.js";
+import { filterOf, sorted } from "./listing.js";
+import { showChosen, showCounts, showSceneFacts } from "./panels.js";
+import { SceneList } from "./scenes.js";
 import { Store } from "./store.js";
-import { USUAL_SPAN, Viewer } from "./viewer.js";
+import { Viewer } from "./viewer.js";
 
-/** @type {Record<string, (item: Item) => number>} */
-const SORT_KEYS = {
-  best: (item) => -item.score,
-  worst: (item) => item.score,
-  large: (item) => -boxSize(item.box),
-  small: (item) => boxSize(item.box),
-  heading: (item) => item.box[4],
-  scene: (item) => item.scene,
-};
-const LEAST_SCALE = 1e-3;
+const LEAST_ZOOM = 0.25; // Of that at which the scene fits.
 const MOST_SCALE = 200;
 const FITTED_SHARE = 0.97;
 const SIZES_IN_VIEW = 5; // Round a chosen aircraft.
 const ADDED_PIXELS = 90; // On screen.
+const ADDED_LABEL = "plane";
 
 export class App {
   /** @param {Data} data */
   constructor(data) {
     this.data = data;
-    this.editable = !data.comparison;
     this.scene = 0;
     /** @type {number | null} */
     this.chosenId = null;
+    /** @type {Set<number>} Those that are named or judged together, if any. */
+    this.selected = new Set();
+    /** @type {Item | undefined} What the gallery is sorted by likeness to. */
+    this.example = undefined;
     /** @type {Record<string, string>} */
     this.filters = {};
     /** @type {Item[]} In the gallery. */
@@ -41,94 +39,73 @@ export class App {
     this.camera = { x: 0, y: 0, scale: 1 };
     /** @type {Store} */
     this.store = new Store(data, () => this.refresh());
+    const originals = this.store.originals.flat();
+    /** @type {Knows} Of an added aircraft. */
+    this.newKnows = originals.length && originals.every((item) => item.knows === "upright") ? "upright" : "nose";
+    /** @type {SceneList} */
+    this.sceneList = new SceneList(this);
     /** @type {Gallery} */
     this.gallery = new Gallery(this, byId("gallery"));
     /** @type {Viewer[]} */
-    this.viewers = this.editable
-      ? [new Viewer(this, byId("views"), [0])]
-      : ["Before", "After"].map((word, side) => this.viewerOfSide(word, side));
+    this.viewers = data.comparison
+      ? this.sides.map(({ scenes, title }) => new Viewer(this, byId("views"), scenes, title))
+      : [new Viewer(this, byId("views"), [0])];
 
-    document.body.classList.toggle("comparing", !this.editable);
-    byId("show").hidden = byId("scene").hidden = !this.editable;
-    byId("only-scene-label").hidden = !this.editable || data.scenes.length < 2;
-    byId("scene").append(...data.scenes.map((_, index) => element("option", { value: String(index) })));
-    control("threshold").value = String(this.store.state.threshold);
-    this.showScene(0);
-    this.refresh();
-    this.fit();
+    document.body.classList.toggle("comparing", Boolean(data.comparison));
+    document.body.classList.toggle("one-scene", data.scenes.length < 2);
+    this.sceneList.sort();
+    this.goToScene(this.sceneList.order[0]);
   }
 
-  /**
-   * @param {string} word
-   * @param {number} side
-   */
-  viewerOfSide(word, side) {
-    const { scenes } = this.data;
-    const own = [...scenes.keys()].filter((index) => scenes[index].side === side);
-    const { source, acquired } = scenes[own[0]];
-    const date = acquired ? `, ${acquired.slice(0, 10)}` : "";
-    return new Viewer(this, byId("views"), own, `${word}: ${fileName(source)}${date}`);
+  /** The two dates of a comparison. */
+  get sides() {
+    return ["Before", "After"].map((word, side) => {
+      const scenes = [...this.data.scenes.keys()].filter((index) => this.data.scenes[index].side === side);
+      const { acquired } = this.data.scenes[scenes[0]];
+      return { scenes, title: `${word}: ${acquired ? `${acquired.slice(0, 10)}, ` : ""}${this.sceneList.names[scenes[0]]}` };
+    });
   }
 
   /** @returns {Item | undefined} */
   get chosen() {
-    return this.chosenId === null ? undefined : this.store.items[this.chosenId];
+    return this.store.byId.get(this.chosenId ?? -1);
   }
 
-  /**
-   * What an aircraft is counted under.
-   * @param {Item} item
-   * @returns {Record<string, string | null | undefined>}
-   */
-  facets(item) {
-    if (!this.editable) return { change: item.columns.change };
-    const { sizeClass } = this.store.measures(item);
-    return { name: item.columns.role ?? item.label, size: sizeClass && `Size ${sizeClass}` };
+  /** What a name or a verdict is given to. An aircraft that stayed gets it on both dates. */
+  get targets() {
+    const own = this.selected.size ? this.shown.filter((item) => this.selected.has(item.id)) : this.chosen ? [this.chosen] : [];
+    return own.flatMap((item) => [item, this.store.pairs?.partner(item) ?? []].flat());
+  }
+
+  /** The aircraft that the page counts, each once. */
+  get counted() {
+    return this.store.items.filter((item) => this.store.counted(item) && (this.store.pairs?.isListed(item) ?? true));
   }
 
   /**
    * @param {string} name
-   * @param {string} value
+   * @param {string} value "" lifts the filter, and so does the value that it has.
    */
   toggleFilter(name, value) {
-    if (this.filters[name] === value) delete this.filters[name];
+    if (!value || this.filters[name] === value) delete this.filters[name];
     else this.filters[name] = value;
+    byId("gallery").scrollTop = 0;
     this.refresh();
-  }
-
-  /** Whether an aircraft passes the lists and the filters, as they now are. */
-  filter() {
-    const { store } = this;
-    const show = control("show").value;
-    const onlyScene = control("only-scene").checked;
-    const filters = Object.entries(this.filters);
-    /** @type {Record<string, (item: Item) => boolean>} */
-    const states = {
-      all: () => true,
-      counted: (item) => store.counted(item),
-      unreviewed: (item) => !item.verdict,
-      accepted: (item) => item.verdict === "accepted",
-    };
-    const inState = states[show] ?? ((item) => store.status(item) === show);
-    return (/** @type {Item} */ item) =>
-      inState(item) &&
-      (!onlyScene || item.scene === this.scene) &&
-      filters.every(([name, value]) => this.facets(item)[name] === value);
   }
 
   refresh() {
     const { store } = this;
-    // In a comparison an aircraft that stayed is in both scenes, but counts once.
-    const once = (/** @type {Item} */ item) => store.status(item) !== "stayed" || this.data.scenes[item.scene].side === 1;
-    const rank = (/** @type {Item} */ item) => CHANGE_ORDER.indexOf(store.status(item));
-    const key = SORT_KEYS[control("sort").value];
-    this.drawn = store.items.filter(this.filter());
-    this.shown = this.drawn.filter(once).sort((a, b) => rank(a) - rank(b) || key(a) - key(b));
+    this.drawn = store.items.filter(filterOf(this));
+    this.shown = sorted(this, this.drawn.filter((item) => store.pairs?.isListed(item) ?? true));
+    // Nothing that is out of sight may be edited with the others.
+    this.selected = new Set(this.shown.map((item) => item.id).filter((id) => this.selected.has(id)));
 
-    showCounts(this, store.items.filter((item) => store.counted(item) && once(item)));
+    showCounts(this);
+    this.sceneList.showCounts();
     byId("shown").textContent = `${withCommas(this.shown.length)} shown`;
-    control("threshold-value").value = store.state.threshold.toFixed(2);
-    control("undo").disabled = !store.state.history.length;
+    control("threshold").value = String(store.threshold);
+    control("threshold-value").value = store.threshold.toFixed(2);
+    control("undo").disabled = !store.history.length;
     this.repaint();
   }
 
@@ -138,13 +115,26 @@ export class App {
     this.look(this.camera.x, this.camera.y);
   }
 
+  // Where the page looks.
+
   /** @param {number} index */
   showScene(index) {
     this.scene = index;
+    if (this.data.comparison) return;
     control("scene").value = String(index);
-    if (!this.editable) return;
+    control("previous").disabled = this.sceneList.neighbour(-1) === undefined;
+    control("next").disabled = this.sceneList.neighbour(1) === undefined;
     this.viewers[0].scenes = [index];
     showSceneFacts(this.data.scenes[index]);
+  }
+
+  /** @param {number | undefined} index */
+  goToScene(index) {
+    if (index === undefined) return;
+    this.chosenId = null;
+    this.showScene(index);
+    this.refresh();
+    this.fit();
   }
 
   /**
@@ -157,30 +147,48 @@ export class App {
   }
 
   /**
+   * The bounds of some scenes, in world units.
+   * @param {number[]} scenes
+   */
+  boundsOf(scenes) {
+    const each = scenes.map((index) => worldBounds(this.data.scenes[index].extent, this.data.scenes[index].toWorld));
+    return boundsOf(each.flatMap(([left, top, right, bottom]) => /** @type {Point[]} */ ([[left, top], [right, bottom]])));
+  }
+
+  /** The camera that shows all of what the viewers have. */
+  get fitted() {
+    const [left, top, right, bottom] = this.boundsOf(this.viewers.flatMap((viewer) => viewer.scenes));
+    const { clientWidth, clientHeight } = this.viewers[0].canvas;
+    const scale = FITTED_SHARE * Math.min(clientWidth / (right - left), clientHeight / (bottom - top));
+    return { x: (left + right) / 2, y: (top + bottom) / 2, scale };
+  }
+
+  fit() {
+    const { x, y, scale } = this.fitted;
+    this.look(x, y, scale);
+  }
+
+  /**
    * @param {number} factor
    * @param {Point} about The point that stays where it is.
    */
   zoom(factor, about = [this.camera.x, this.camera.y]) {
     const [x, y] = about;
-    const scale = Math.min(Math.max(this.camera.scale * factor, LEAST_SCALE), MOST_SCALE);
+    const scale = Math.min(Math.max(this.camera.scale * factor, LEAST_ZOOM * this.fitted.scale), MOST_SCALE);
     const back = this.camera.scale / scale;
     this.look(x + (this.camera.x - x) * back, y + (this.camera.y - y) * back, scale);
   }
 
-  fit() {
-    const points = this.viewers.flatMap((viewer) => viewer.scenes).flatMap((index) => {
-      const { extent: [left, top, right, bottom], toWorld } = this.data.scenes[index];
-      /** @type {Point[]} */
-      const corners = [[left, top], [right, top], [left, bottom], [right, bottom]];
-      return corners.map((corner) => mapped(new DOMMatrix(toWorld), corner));
-    });
-    const [xs, ys] = [0, 1].map((axis) => points.map((point) => point[axis]));
-    const [left, right] = [Math.min(...xs), Math.max(...xs)];
-    const [top, bottom] = [Math.min(...ys), Math.max(...ys)];
+  /** @param {Item} item */
+  goTo(item) {
+    this.showScene(item.scene);
     const { clientWidth, clientHeight } = this.viewers[0].canvas;
-    const scale = Math.min(clientWidth / (right - left), clientHeight / (bottom - top));
-    this.look((left + right) / 2, (top + bottom) / 2, FITTED_SHARE * scale);
+    const scale = Math.min(clientWidth, clientHeight) / boxSize(item.box) / SIZES_IN_VIEW;
+    if (scale > this.fitted.scale) this.look(item.box[0], item.box[1], scale);
+    else this.fit();
   }
+
+  // What is chosen.
 
   /**
    * @param {number | null} id
@@ -188,15 +196,41 @@ export class App {
    */
   choose(id, goThere) {
     this.chosenId = id;
-    const item = this.chosen;
-    if (item && goThere) {
-      const { clientWidth, clientHeight } = this.viewers[0].canvas;
-      this.showScene(item.scene);
-      this.look(item.box[0], item.box[1], Math.min(clientWidth, clientHeight) / boxSize(item.box) / SIZES_IN_VIEW);
-    }
+    this.selected.clear();
+    if (this.chosen && goThere) this.goTo(this.chosen);
     const index = this.shown.findIndex((other) => other.id === id);
     if (index >= 0) this.gallery.reveal(index);
     this.repaint();
+  }
+
+  /** @param {number} id */
+  toggleSelected(id) {
+    if (!this.selected.size && this.chosen && this.chosenId !== id) this.selected.add(this.chosen.id);
+    if (!this.selected.delete(id)) this.selected.add(id);
+    this.chosenId = this.selected.has(id) ? id : null;
+    this.repaint();
+  }
+
+  /**
+   * Adds all from the chosen one, or the first, to this one.
+   * @param {number} id
+   */
+  selectUpTo(id) {
+    const ends = [this.chosenId, id].map((end) => Math.max(this.shown.findIndex((item) => item.id === end), 0));
+    for (const item of this.shown.slice(Math.min(...ends), Math.max(...ends) + 1)) this.selected.add(item.id);
+    this.repaint();
+  }
+
+  selectAll() {
+    this.selected = new Set(this.selected.size === this.shown.length ? [] : this.shown.map((item) => item.id));
+    this.repaint();
+  }
+
+  sortByLikeness() {
+    this.example = this.chosen ?? this.shown[0];
+    control("sort").value = "like";
+    byId("gallery").scrollTop = 0;
+    this.refresh();
   }
 
   /**
@@ -208,12 +242,22 @@ export class App {
     return this.shown[index < 0 ? 0 : index + steps]?.id ?? this.chosenId;
   }
 
+  // Edits.
+
   /** @param {Verdict} verdict */
   judge(verdict) {
-    if (!this.chosen) return;
-    const next = this.neighbour(1);
-    this.store.edit(this.chosen.id, { verdict });
+    if (!this.targets.length) return;
+    const next = this.selected.size ? null : this.neighbour(1);
+    this.store.edit(this.targets, () => ({ verdict }));
     this.choose(next, true);
+  }
+
+  /** @param {string} label */
+  name(label) {
+    if (!this.targets.length) return;
+    const wereMany = this.selected.size > 0;
+    this.store.relabel(this.targets, label);
+    if (wereMany) this.choose(null, false);
   }
 
   /**
@@ -221,10 +265,15 @@ export class App {
    * @param {Knows} [knows]
    */
   reshape(box, knows) {
-    if (!this.chosen) return;
-    knows ??= this.chosen.knows;
-    const turned = knows === "upright" && box[4] % 90 !== 0;
-    this.store.edit(this.chosen.id, { box, knows: turned ? "rectangle" : knows });
+    const item = this.chosen;
+    if (!item) return;
+    if (!this.store.isOn(item.scene, box) && this.store.isOn(item.scene, item.box)) {
+      say("That would put it outside the ground that was searched.");
+      return;
+    }
+    knows ??= item.knows;
+    const turned = knows === "upright" && Math.round(box[4] * 10) % 900 !== 0;
+    this.store.edit([item], () => ({ corners: this.store.cornersIn(item.scene, box), knows: turned ? "rectangle" : knows }));
   }
 
   /** @param {boolean} quarter Otherwise the nose and the tail change places. */
@@ -245,22 +294,71 @@ export class App {
   }
 
   /**
-   * @param {Box | undefined} box
-   * @param {Point} point Where to put one of a usual size, if there is no box.
+   * From tail to nose; or, on a photograph, from corner to corner.
+   * @param {Point} start
+   * @param {Point} end
+   * @returns {Box}
    */
-  add(box, point) {
+  newBox(start, end) {
+    const box = boxBetween(start, end, distance(start, end) * USUAL_SPAN);
+    const [span, length] = [0, 1].map((axis) => Math.max(Math.abs(end[axis] - start[axis]), 1));
+    return this.newKnows === "upright" ? changed(box, { length, span, heading: 0 }) : box;
+  }
+
+  /**
+   * @param {Point} point
+   * @returns {Box}
+   */
+  usualBox(point) {
     const size = ADDED_PIXELS / this.camera.scale;
-    const label = (this.chosen ?? this.store.items[0])?.label ?? "plane";
+    return [...point, size, size * USUAL_SPAN, 0];
+  }
+
+  /**
+   * @param {number[]} scenes It goes on the first of these that shows its place.
+   * @param {Box} box
+   */
+  add(scenes, box, label = ADDED_LABEL) {
+    const { store } = this;
     this.setAdding(false);
-    this.choose(this.store.add(this.scene, box ?? [...point, size, size * USUAL_SPAN, 0], label), false);
+    const scene = scenes.find((index) => store.isOn(index, box));
+    if (scene === undefined) {
+      say("Nothing was added: that is outside the ground that was searched.");
+      return;
+    }
+    const there = store.itemAt(scene, box);
+    const id = there && there.verdict !== "rejected" ? there.id : store.add(scene, { box, knows: this.newKnows, label });
+    if (there && store.state(there) === "doubtful") {
+      store.edit([there], () => ({}));
+      say("A doubtful aircraft was there already, and has been accepted.");
+    } else if (there && there.verdict !== "rejected") {
+      say("Nothing was added: this aircraft is there already.");
+    }
+    if (!this.drawn.some((item) => item.id === id)) this.liftFilters();
+    this.choose(id, false);
+  }
+
+  liftFilters() {
+    this.filters = {};
+    control("show").value = "all";
+    this.refresh();
+  }
+
+  /** For a change that is none: the aircraft was missed on the other date. */
+  addOnOtherDate() {
+    const { chosen, store: { pairs } } = this;
+    if (!chosen || !pairs || pairs.partner(chosen)) return;
+    const next = this.neighbour(1);
+    const scene = pairs.otherScene(chosen);
+    if (scene < 0) say("The other date does not show that ground.");
+    else if (pairs.opposite(chosen).length) say("The other date has another aircraft there. If they are one, reject that first.");
+    else {
+      this.store.add(scene, chosen);
+      this.choose(next, true);
+    }
   }
 
   undo() {
     this.choose(this.store.undo(), true);
-  }
-
-  save() {
-    const href = URL.createObjectURL(new Blob([this.store.toFile()], { type: "application/json" }));
-    element("a", { href, download: "review.json" }).click();
   }
 }

@@ -2,17 +2,35 @@
 
 /** @import { App } from "./app.js" */
 /** @import { Item } from "./data.js" */
+/** @import { Store } from "./store.js" */
 import { element } from "./data.js";
 import { boxSize } from "./geometry.js";
-import { COLOURS, paintBox, paintChip, paintScene } from "./painter.js";
+import { COLOURS, paintBox, paintPicture, patchesNear } from "./painter.js";
 
-const LEAST_TILE = 130;
+const LEAST_TILE = 112;
 const LINE = 17;
 const PADDING = 4;
 const CONTEXT = 1.45;
 
 /** @type {(left: Node | string, right: string) => HTMLElement} */
 const line = (left, right) => element("p", {}, element("span", {}, left), element("span", {}, right));
+
+/**
+ * @param {Store} store
+ * @param {Item} item
+ */
+export function captionOf(store, item) {
+  const { length, span, heading, unit, sizeClass } = store.measures(item);
+  const { role, type } = item.columns;
+  const widthFirst = item.knows === "upright" && Math.round(item.box[4] / 90) % 2 === 0;
+  const sides = (widthFirst ? [span, length] : [length, span]).map((side) => side.toFixed(0));
+  return {
+    name: (role ?? item.label) + (sizeClass ? ` · ${sizeClass}` : ""),
+    likely: type ? `likely ${type}` : "",
+    size: `${sides.join(" × ")} ${unit}`,
+    heading: heading === null ? "" : `${heading}°`,
+  };
+}
 
 export class Gallery {
   /**
@@ -25,7 +43,7 @@ export class Gallery {
     this.holder = /** @type {HTMLElement} */ (scroller.firstElementChild);
     /** @type {Map<number, HTMLElement>} */
     this.tiles = new Map();
-    this.hasTypes = app.store.originals.some((row) => row.columns.type);
+    this.hasTypes = app.store.originals.flat().some((row) => row.columns.type);
     this.columns = 1;
     this.width = 0;
     this.height = 0;
@@ -70,13 +88,11 @@ export class Gallery {
 
   /** @param {Item} item */
   caption(item) {
-    const { length, span, heading, unit, sizeClass } = this.app.store.measures(item);
-    const { role, type } = item.columns;
-    const name = element("b", {}, (role ?? item.label) + (sizeClass ? ` · ${sizeClass}` : ""));
+    const { name, likely, size, heading } = captionOf(this.app.store, item);
     return [
-      line(name, item.added ? "" : item.score.toFixed(2)),
-      ...(this.hasTypes ? [line(type ? `likely ${type}` : "no type", "")] : []),
-      line(`${length.toFixed(0)} × ${span.toFixed(0)} ${unit}`, heading === null ? "" : `${heading}°`),
+      line(element("b", {}, name), item.added ? "" : item.score.toFixed(2)),
+      ...(this.hasTypes ? [line(likely || "no type", "")] : []),
+      line(size, heading),
     ];
   }
 
@@ -89,9 +105,10 @@ export class Gallery {
     const [x, y, , , heading] = item.box;
     const scale = side / boxSize(item.box) / CONTEXT;
     const view = new DOMMatrix().translate(side / 2, side / 2).scale(scale).rotate(-heading).translate(-x, -y);
+    const scene = data.scenes[item.scene];
+    const ground = item.reshaped || !item.chip ? [scene.picture, ...patchesNear(scene, [x, y], 1.1 * boxSize(item.box))] : [];
     const paint = () => {
-      if (store.reshaped(item)) paintScene(context, view, data.scenes[item.scene], paint);
-      paintChip(context, view, item, paint);
+      for (const picture of [...ground, item.chip]) paintPicture(context, view, picture, paint);
       paintBox(context, view, item, store.status(item), devicePixelRatio);
     };
     paint();
@@ -109,11 +126,19 @@ export class Gallery {
       tile.appendChild(element("mark", {}, status)).style.background = COLOURS[status];
     }
     tile.classList.toggle("rejected", status === "rejected");
-    tile.ariaSelected = String(item.id === app.chosenId);
+    tile.ariaSelected = String(app.selected.size ? app.selected.has(item.id) : item.id === app.chosenId);
     tile.style.width = `${this.width}px`;
     tile.style.left = `${(index % this.columns) * this.width}px`;
     tile.style.top = `${Math.floor(index / this.columns) * this.height}px`;
-    tile.addEventListener("click", () => app.choose(item.id, true));
+    const tick = element("input", { type: "checkbox", tabIndex: -1, ariaLabel: "Select" });
+    tick.checked = app.selected.has(item.id);
+    tile.append(tick);
+    tile.addEventListener("click", ({ target, shiftKey, ctrlKey, metaKey }) => {
+      if (shiftKey) app.selectUpTo(item.id);
+      else if (ctrlKey || metaKey || target === tick) app.toggleSelected(item.id);
+      else app.choose(item.id, true);
+      this.scroller.focus({ preventScroll: true });
+    });
     return tile;
   }
 }

@@ -80,5 +80,58 @@ export function holds(box, point, slack) {
  */
 export function boxBetween(tail, nose, span) {
   const heading = wrapped((Math.atan2(nose[0] - tail[0], tail[1] - nose[1]) * 180) / Math.PI);
-  return [(tail[0] + nose[0]) / 2, (tail[1] + nose[1]) / 2, Math.max(distance(tail, nose), 1), span, heading];
+  return [...midway(tail, nose), Math.max(distance(tail, nose), 1), span, heading];
+}
+
+/** @type {(a: number[], b: number[]) => Point} */
+export const midway = (a, b) => [(a[0] + b[0]) / 2, (a[1] + b[1]) / 2];
+
+/**
+ * The middle of eight numbers that are four corners.
+ * @param {number[]} corners
+ */
+export const centreOf = (corners) => midway(corners, corners.slice(4));
+
+/**
+ * @param {number[]} corners In a scene's pixels, with the nose edge first.
+ * @param {DOMMatrix} toWorld
+ * @returns {Box}
+ */
+export function boxOf(corners, toWorld) {
+  const [a, b, c, d] = [0, 2, 4, 6].map((at) => mapped(toWorld, [corners[at], corners[at + 1]]));
+  const box = boxBetween(midway(c, d), midway(a, b), distance(a, b));
+  return changed(box, { length: distance(b, c), heading: Math.round(box[4] * 100) / 100 });
+}
+
+/**
+ * The least x and y of some points, and the greatest.
+ * @param {Point[]} points
+ */
+export function boundsOf(points) {
+  const [xs, ys] = [0, 1].map((axis) => points.map((point) => point[axis]).sort((a, b) => a - b));
+  return [xs[0], ys[0], xs[xs.length - 1], ys[ys.length - 1]];
+}
+
+/**
+ * The bounds, in world units, of a rectangle of pixels.
+ * @param {number[]} rectangle Its left, top, right and bottom.
+ * @param {number[]} toWorld
+ */
+export function worldBounds([left, top, right, bottom], toWorld) {
+  const matrix = new DOMMatrix(toWorld);
+  /** @type {Point[]} */
+  const corners = [[left, top], [right, top], [left, bottom], [right, bottom]];
+  return boundsOf(corners.map((corner) => mapped(matrix, corner)));
+}
+
+/** @param {number[]} toWorld */
+export const pixelSize = (toWorld) => Math.hypot(toWorld[0], toWorld[1]);
+
+/**
+ * The longest of 1, 2 and 5 times a power of ten that is no more than this, for a scale bar.
+ * @param {number} most
+ */
+export function roundLength(most) {
+  const power = 10 ** Math.floor(Math.log10(most));
+  return Number((([5, 2].find((step) => step * power <= most) ?? 1) * power).toPrecision(2));
 }

@@ -1,9 +1,11 @@
 // Drawing imagery and boxes on a canvas, for both the scene and the gallery.
 
-/** @import { Box, Item, Knows, Matrix, Point, Scene, Status } from "./data.js" */
-import { boxSize, cornersOf, mapped, pointOn } from "./geometry.js";
+/** @import { Box, Change, Knows, Picture, Point, Scene, State } from "./data.js" */
+import { addressOf } from "./data.js";
+import { boxSize, cornersOf, mapped, pointOn, roundLength, worldBounds } from "./geometry.js";
 
 /** @typedef {CanvasRenderingContext2D} Context */
+/** @typedef {State | Change} Status */
 
 /** @type {Record<Status, string>} */
 export const COLOURS = {
@@ -20,41 +22,48 @@ export const COLOURS = {
 const DASHED = ["doubtful", "rejected", "not seen"];
 const SMALLEST_BOX = 7; // On screen. A smaller one is a dot.
 const LONGEST_SCALE_BAR = 120;
-const MOST_DECODED = 1500;
+const MOST_DECODED = 800;
 
-/** @type {Map<unknown, HTMLImageElement>} */
+/** @type {Map<Picture, HTMLImageElement>} */
 const decoded = new Map();
 
 /**
  * Draws a JPEG if it has been decoded, and otherwise calls back when it has.
  * @param {Context} context
  * @param {DOMMatrix} view
- * @param {{owner: unknown, jpeg?: string, toWorld?: Matrix}} picture
+ * @param {Picture | undefined} picture
  * @param {() => void} whenReady
  */
-function paintPicture(context, view, { owner, jpeg, toWorld }, whenReady) {
-  if (!jpeg) return;
-  const image = decoded.get(owner) ?? Object.assign(new Image(), { src: `data:image/jpeg;base64,${jpeg}` });
-  decoded.delete(owner); // So that it becomes the most recently used.
-  if (decoded.size >= MOST_DECODED) decoded.delete(decoded.keys().next().value);
-  decoded.set(owner, image);
+export function paintPicture(context, view, picture, whenReady) {
+  if (!picture) return;
+  const image = decoded.get(picture) ?? Object.assign(new Image(), { src: addressOf(picture) });
+  decoded.delete(picture); // So that it becomes the most recently used.
+  if (decoded.size >= MOST_DECODED) decoded.delete([...decoded.keys()][0]);
+  decoded.set(picture, image);
   if (!image.complete) {
     image.addEventListener("load", whenReady, { once: true });
     return;
   }
   context.save();
-  context.setTransform(view.multiply(new DOMMatrix(toWorld)));
-  context.drawImage(image, 0, 0);
+  context.setTransform(view.multiply(new DOMMatrix(picture.toWorld)));
+  // Half a pixel on screen larger, or a hairline would show between patches.
+  const bleed = 0.5 / Math.max(Math.hypot(context.getTransform().a, context.getTransform().b), 1);
+  context.drawImage(image, -bleed, -bleed, image.width + 2 * bleed, image.height + 2 * bleed);
   context.restore();
 }
 
-/** @type {(context: Context, view: DOMMatrix, scene: Scene, whenReady: () => void) => void} */
-export const paintScene = (context, view, scene, whenReady) =>
-  paintPicture(context, view, { owner: scene, jpeg: scene.picture, toWorld: scene.pictureToWorld }, whenReady);
-
-/** @type {(context: Context, view: DOMMatrix, item: Item, whenReady: () => void) => void} */
-export const paintChip = (context, view, item, whenReady) =>
-  paintPicture(context, view, { owner: item.id, jpeg: item.chip, toWorld: item.chipToWorld }, whenReady);
+/**
+ * A reduced scene's sharp patches within reach of a point.
+ * @param {Scene} scene
+ * @param {Point} point
+ * @param {number} reach
+ */
+export function patchesNear({ patches = [] }, [x, y], reach) {
+  return patches.filter(({ size, toWorld }) => {
+    const [left, top, right, bottom] = worldBounds([0, 0, ...size], toWorld);
+    return x > left - reach && x < right + reach && y > top - reach && y < bottom + reach;
+  });
+}
 
 /**
  * @param {Context} context
@@ -94,6 +103,24 @@ export function paintBox(context, view, { box, knows }, status, width) {
 }
 
 /**
+ * A dashed ring at the place of an aircraft that is only on the other date.
+ * @param {Context} context
+ * @param {DOMMatrix} view
+ * @param {Box} box
+ * @param {Status} status
+ * @param {number} width Of the line.
+ */
+export function paintMarker(context, view, box, status, width) {
+  context.strokeStyle = COLOURS[status];
+  context.lineWidth = width;
+  context.setLineDash([2 * width, 2 * width]);
+  context.beginPath();
+  context.arc(...mapped(view, [box[0], box[1]]), Math.max(0.6 * boxSize(box) * view.a, 2 * width), 0, 2 * Math.PI);
+  context.stroke();
+  context.setLineDash([]);
+}
+
+/**
  * A bar of 1, 2 or 5 times a power of ten, in the bottom left corner.
  * @param {Context} context
  * @param {number} pixelsPerUnit
@@ -102,10 +129,8 @@ export function paintBox(context, view, { box, knows }, status, width) {
  */
 export function paintScale(context, pixelsPerUnit, unit, northUp) {
   const ratio = devicePixelRatio;
-  const most = (LONGEST_SCALE_BAR * ratio) / pixelsPerUnit;
-  const power = 10 ** Math.floor(Math.log10(most));
-  const units = ([5, 2].find((step) => step * power <= most) ?? 1) * power;
-  const text = `${Number(units.toPrecision(2))} ${unit}${northUp ? "   ↑ N" : ""}`;
+  const units = roundLength((LONGEST_SCALE_BAR * ratio) / pixelsPerUnit);
+  const text = `${units} ${unit}${northUp ? "   ↑ N" : ""}`;
   const length = units * pixelsPerUnit;
   const bottom = context.canvas.height - 10 * ratio;
   context.font = `${12 * ratio}px system-ui, sans-serif`;

@@ -10,7 +10,6 @@ from planform.arrays import Flags, Floats, Pixels
 from planform.chances import logit, sigmoid, softmax
 from planform.datasets import Sample
 from planform.detection.detector import Detector
-from planform.detections import LABEL_SCORE
 from planform.drawing.overlays import add_overlays
 from planform.evaluation.matching import Match, match
 from planform.finders.finder import Found
@@ -19,6 +18,7 @@ from planform.imagery.opening import is_plain_picture, open_scene
 from planform.imagery.scene import Reading
 from planform.model_file import Manifest, Model
 from planform.namers.overhead import names_kinds
+from planform.outputs.table import LABEL_SCORE
 from planform.runtimes.runtime import Runtime
 
 _LEAST_SCORE = 0.02

@@ -1,4 +1,4 @@
-"""Training the scout, then the inspector on the scout's mistakes, and then the namer."""
+"""Training the gate, the scout, then the inspector on the scout's mistakes, and then the namer."""
 
 from dataclasses import replace
 from functools import partial
@@ -10,7 +10,7 @@ from planform.arrays import Floats, Ints
 from planform.errors import PlanformError
 from planform.geometry.boxes import Knows
 from planform.model_file import WORKING_GSD, Manifest, Naming
-from planform.models.cascade import ScoutBatch, inspector_loss, scout_loss
+from planform.models.cascade import GateBatch, ScoutBatch, gate_loss, inspector_loss, scout_loss
 from planform.namers.overhead import names_kinds
 from planform.runtimes.pytorch import TorchRuntime
 from planform.training.augmentation.colour import recolour_overhead
@@ -20,6 +20,7 @@ from planform.training.augmentation.staging import staged_scenes
 from planform.training.loop.fitting import Loop, Stage
 from planform.training.recipes.cascade import completion, mining
 from planform.training.recipes.cascade.chips import ChipSampler
+from planform.training.recipes.cascade.gate import GATE_SIZES, gate_batch
 from planform.training.recipes.cascade.heatmaps import SCOUT_SIZES, scout_batch
 from planform.training.recipes.cascade.mining import Places
 from planform.training.recipes.cascade.namer import class_sizes, train_class_namer, train_namer
@@ -35,6 +36,7 @@ _CHIPS_A_CROP = 4
 _INSPECTOR_RATE = 0.6
 _ROUNDS = 3
 _TRAINING_BACKGROUND = 0.3
+_GATE_BACKGROUND = 0.45
 
 _MINING_BACKGROUND = 0.75
 _STEPS_A_MINING_BATCH = 10
@@ -51,7 +53,9 @@ _SURELY_UNLABELLED = 0.9
 
 def plan(settings: Settings, manifest: Manifest, start: Manifest | None) -> Manifest:
     """The model that the settings ask for. It has a namer if kinds are given, or if its start's namer still fits."""
-    manifest = replace(manifest, working_gsd=WORKING_GSD)
+    # A start's gate is dropped if the finder is trained further, since it would shut out what is newly taught.
+    keeps_gate = bool(start and start.gate and settings.namer_share == 1)
+    manifest = replace(manifest, working_gsd=WORKING_GSD, gate=keeps_gate or bool(settings.gate_share))
     if settings.names_classes and start:
         return replace(manifest, knows=start.knows[:1] * len(manifest.classes), namer=Naming(manifest.classes))
     fixed_wing = [label for label in manifest.classes if label.casefold() != HELICOPTER]
@@ -86,14 +90,16 @@ def train(loop: Loop, store: Store, manifest: Manifest, start: Manifest | None) 
         return replace(manifest, namer=replace(manifest.namer, sizes=sizes))
     _add_made_pictures(loop, store, only_aircraft=knows == (Knows.NOSE,))
 
+    if settings.gate_share:
+        _train_gate(loop, store, settings.gate_share)
     default_share = _NAMER_SHARE if settings.kinds else 0
     namer_share = default_share if settings.namer_share is None else settings.namer_share
-    if namer_share < 1:
+    if namer_share < 1 and settings.gate_share != 1:
         scout_share = (1 - namer_share) * (_SCOUT_SHARE if settings.finder_share is None else settings.finder_share)
         _train_scout(loop, store, scout_share)
         may_lack_labels = np.flatnonzero(has_upright_labels & (not settings.labels_complete))
         _train_inspector(loop, store, (1 - namer_share - scout_share) / (1 - scout_share), may_lack_labels)
-    if namer_share:
+    if namer_share and settings.gate_share != 1:
         train_namer(loop, store, is_new=not (start and start.namer), hardship=_hardship(loop))
     return replace(manifest, knows=knows * len(manifest.classes) if manifest.namer else knows)
 
@@ -134,6 +140,15 @@ def _hardship(loop: Loop) -> Hardship:
 
 def _cropper(loop: Loop, store: Store, background: float) -> Cropper:
     return Cropper(store, loop.settings.side or 256, SCOUT_SIZES, background, _hardship(loop))
+
+
+def _train_gate(loop: Loop, store: Store, share: float) -> None:
+    cropper = Cropper(store, loop.settings.side or 256, GATE_SIZES, _GATE_BACKGROUND, _hardship(loop))
+
+    def make_batch(rng: np.random.Generator) -> GateBatch:
+        return gate_batch(cropper(rng, loop.settings.batch))
+
+    loop.fit(Stage("gate", loop.networks["gate"], make_batch, recolour_overhead, gate_loss, share))
 
 
 def _train_scout(loop: Loop, store: Store, share: float) -> None:
