@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from support import CHROMIUM, FIREFOX
+from support import CHROMIUM, FIREFOX, FIREFOX_DOWNLOADS
 
 from planform import Detector
 from planform.cli import main
@@ -53,7 +53,13 @@ def browsers():
     @cache
     def launched(name):
         if name == "firefox":
-            return playwright.firefox.launch(channel="moz-firefox", executable_path=FIREFOX)
+            saving = {"browser.download.folderList": 2, "browser.download.dir": FIREFOX_DOWNLOADS.name}
+            return playwright.firefox.launch(
+                channel="moz-firefox",
+                executable_path=FIREFOX,
+                downloads_path=FIREFOX_DOWNLOADS.name,
+                firefox_user_prefs=saving,
+            )
         return playwright.chromium.launch(executable_path=CHROMIUM)
 
     with sync_playwright() as playwright:
@@ -76,8 +82,8 @@ def open_page(browsers, browser_name):
             profiles[profile] = browsers(browser_name).new_context(**device)
         page = profiles[profile].new_page()
         page.set_default_timeout(20_000)
-        page.on("pageerror", troubles.append)
-        page.on("dialog", troubles.append)
+        page.on("pageerror", lambda error: troubles.append(error))
+        page.on("dialog", lambda dialog: troubles.append(dialog))
         page.on("console", lambda message: message.type == "error" and troubles.append(message.text))
         page.on("request", lambda sent: sent.url.startswith(("file:", "data:", "blob:")) or troubles.append(sent.url))
         page.goto(Path(path).resolve().as_uri())

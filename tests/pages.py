@@ -1,10 +1,11 @@
 """Driving the review page."""
 
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from support import UTM, apron, write_raster
+from support import FIREFOX_DOWNLOADS, UTM, apron, write_raster
 
 import planform
 
@@ -51,10 +52,20 @@ def judge(page, number, key):
 
 
 def saved(page, name="review.json", press=None):
-    with page.expect_download() as download:
-        press() if press else page.click("#save-page" if name.endswith(".html") else "#save")
-    download.value.save_as(name)
-    return Path(name)
+    press = press or (lambda: page.click("#save-page" if name.endswith(".html") else "#save"))
+    if page.context.browser.browser_type.name == "chromium":
+        with page.expect_download() as download:
+            press()
+        download.value.save_as(name)
+        return Path(name)
+    # Firefox does not tell Playwright of a download that a page made.
+    press()
+    for _ in range(200):
+        files = list(Path(FIREFOX_DOWNLOADS.name).iterdir())
+        if len(files) == 1 and files[0].suffix != ".part" and files[0].stat().st_size:
+            return Path(shutil.move(files[0], name))
+        page.wait_for_timeout(100)
+    raise TimeoutError(name)
 
 
 def camera(page):

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -30,6 +31,7 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real imagery 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
 FIREFOX = shutil.which("firefox") or shutil.which("firefox-esr")
+FIREFOX_DOWNLOADS = tempfile.TemporaryDirectory()
 needs_firefox = pytest.mark.skipif(not FIREFOX, reason="Firefox is not installed")
 UTM = {"crs": "EPSG:32633", "transform": Affine(0.3, 0, 500_000, 0, -0.3, 5_000_000)}
 COMMAND = [sys.executable, "-m", "planform"]

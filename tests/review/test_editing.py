@@ -62,6 +62,7 @@ def test_a_pinch_zooms_about_the_fingers_and_edits_nothing(cli, open_page):
 def test_many_are_named_by_their_likeness_and_train_a_namer(cli, open_page):
     boxes = scatter_aircraft(1300, 1100, 24, 3, (80, 110))
     kinds = ["twinjet", "fighter", "turboprop"] * 8
+    boxes[:, 2:4] = [(95, 88), (75, 52), (78, 80)] * 8
     write_raster("scene.tif", draw_apron(1300, 1100, boxes, kinds=kinds), **UTM)
     found = replace(detections_of(boxes), scene=planform.detect("scene.tif").scene)
     page = open_page(planform.report(found, "report.html"))

@@ -51,7 +51,7 @@ def _plot_paths(plot: Path | None, sources: Sequence["str | Acquisition"]) -> di
     return {source: plot / f"{stem}-plot.jpg" for source, stem in zip(sources, stems, strict=True)}
 
 
-def _area_files(aoi: str | None, output: Path | None) -> Iterator[Path]:
+def area_files(aoi: str | None, output: Path | None) -> Iterator[Path]:
     """The user's own layer of a GeoPackage stays as it is when results are written beside it."""
     if aoi is None or not (area := file_and_layer(aoi)[0]).is_file():
         return
@@ -157,9 +157,9 @@ def detect(
         require_unused(dataset)
     read = chain(
         _imagery_files(inputs or [], sources, search.masks or ()),
-        _area_files(aoi, output),
-        _area_files(mask, output),
-        _area_files(zones, output),
+        area_files(aoi, output),
+        area_files(mask, output),
+        area_files(zones, output),
         filter(None, [model_path(model), types, stac]),
     )
     require_apart([*files, *plots.values(), *filter(None, [report, dataset])], read)

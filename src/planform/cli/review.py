@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import planform
-from planform.cli.common import DeviceOption, JsonOption, MinScoreOption, ModelOption, print_json, print_table, tell
+from planform.cli.common import (
+    AoiOption,
+    DeviceOption,
+    JsonOption,
+    MinScoreOption,
+    ModelOption,
+    print_json,
+    print_table,
+    tell,
+)
+from planform.cli.detect import area_files
 from planform.errors import PlanformError
 from planform.files import require_apart, require_unused, require_writable
 
@@ -92,6 +102,7 @@ def compare(
     after: Annotated[str, Argument(help="The same place at a later date.")],
     output: Annotated[Path | None, Option("-o", "--output", help="A layer with a 'change' field.")] = None,
     report: Annotated[Path | None, Option(help="An .html page with the two dates side by side.")] = None,
+    aoi: AoiOption = None,
     model: ModelOption = "overhead",
     min_score: MinScoreOption = 0.5,
     device: DeviceOption = "cpu",
@@ -105,12 +116,12 @@ def compare(
 
     if output:
         require_writable(output, list(FORMATS))
-        checked_files(output, [])
     if report:
         require_writable(report, [".html"])
-    require_apart(list(filter(None, [output, report])), [*files_read(listed([before, after])), model_path(model)])
+    read = [*files_read(listed([before, after])), *area_files(aoi, output), model_path(model)]
+    require_apart([*(checked_files(output, []) if output else []), *filter(None, [report])], read)
 
-    changes = planform.compare(before, after, model=model, min_score=min_score, device=device)
+    changes = planform.compare(before, after, aoi=aoi, model=model, min_score=min_score, device=device)
     if report:
         changes.report(report)
     _conclude(changes, output, as_json)

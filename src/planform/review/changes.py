@@ -19,7 +19,7 @@ from planform.detection.detector import DEFAULT_SCORE, Detector
 from planform.detections import Detections
 from planform.errors import PlanformError
 from planform.files import StrPath, require_apart
-from planform.imagery.area import seen_shape
+from planform.imagery.area import AreaLike, seen_shape
 from planform.imagery.ground import moved_by
 from planform.outputs import formats
 from planform.results.reviews import REVIEW_SUFFIXES, counted, read_review
@@ -171,14 +171,14 @@ def require_comparable(scenes: Sequence[Detections]) -> None:
             )
 
 
-def _side(given: Look, detector: Callable[[], Detector], min_score: float) -> list[Detections]:
+def _side(given: Look, detector: Callable[[], Detector], min_score: float, aoi: AreaLike | None) -> list[Detections]:
     """One date's scenes, with their weak candidates, and with each aircraft once."""
     if not isinstance(given, str | PathLike):
         scenes = [given] if isinstance(given, Detections) else list(given)
     elif is_results_file(given):
         scenes = stored_scenes(Path(given))
     else:
-        scenes = list(detector().detect_all(acquisitions(given), min_score=min_score))
+        scenes = list(detector().detect_all(acquisitions(given), min_score=min_score, aoi=aoi))
     if not scenes:
         raise PlanformError("one side has no scene, so the ground that it covers is unknown")
     require_comparable(scenes)
@@ -208,7 +208,13 @@ def _offset(before: list[Detections], after: list[Detections], min_score: float)
 
 
 def compare(
-    before: Look, after: Look, *, model: StrPath = "overhead", min_score: float = DEFAULT_SCORE, device: str = "cpu"
+    before: Look,
+    after: Look,
+    *,
+    aoi: AreaLike | None = None,
+    model: StrPath = "overhead",
+    min_score: float = DEFAULT_SCORE,
+    device: str = "cpu",
 ) -> Changes:
     """Say which aircraft stayed, left and arrived between two dates of one place.
 
@@ -217,13 +223,16 @@ def compare(
     Args:
         before: A georeferenced scene, a delivery, a results file, or the `Detections` of one or more scenes.
         after: The same, of a later date.
+        aoi: Search imagery only here: a vector file, or west, south, east and north.
         model: What searches a side that is imagery: overhead, a model file or a run folder.
         min_score: The least score that counts as found.
         device: cpu, cuda or cuda:N.
     """
+    if aoi is not None and any(is_results_file(one) or not isinstance(one, str | PathLike) for one in (before, after)):
+        raise PlanformError("an area of interest goes with imagery, not with results")
     detector = cache(lambda: Detector(model, device))
-    earlier_scenes = _side(before, detector, min_score)
-    later_scenes = _side(after, detector, min_score)
+    earlier_scenes = _side(before, detector, min_score, aoi)
+    later_scenes = _side(after, detector, min_score, aoi)
     _warn_of_order(earlier_scenes, later_scenes)
     earlier = Sightings.of(earlier_scenes)
     later = Sightings.of(later_scenes)

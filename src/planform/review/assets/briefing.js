@@ -54,7 +54,8 @@ function outline(app, item, isHere) {
   const nose = item.knows === "nose" ? `M${pointOn(box, -0.2, 1)}L${pointOn(box, 0, 1.3)}L${pointOn(box, 0.2, 1)}` : "";
   const ring = `M${box[0] - radius} ${box[1]}a${radius} ${radius} 0 1 0 ${2 * radius} 0a${radius} ${radius} 0 1 0 ${-2 * radius} 0`;
   const d = isHere ? `M${cornersOf(box).join(" ")}Z${nose}` : ring;
-  return drawn("path", { d, stroke: app.data.colours[keyName(app, item)], class: isHere ? "box" : "box opposite" });
+  const lines = [drawn("path", { d, class: "edge" }), drawn("path", { d, stroke: app.data.colours[keyName(app, item)] })];
+  return drawn("g", { class: isHere ? "box" : "box opposite" }, lines);
 }
 
 /**
@@ -86,7 +87,7 @@ class Briefing {
     const facets = this.app.counted.map((item) => facetsOf(this.app.store, item));
     return Object.entries(TITLES).flatMap(([name, title]) => {
       const words = (/** @type {string} */ value) => (name === "size" && SIZE_NAMES[value]) || value;
-      const counts = tally(this.app, facets, name).map(([value, count]) => element("span", {}, element("b", {}, withCommas(count)), ` ${words(value)}`));
+      const counts = tally(this.app, facets, name).map(([value, count]) => element("span", {}, element("b", {}, withCommas(count)), ` × ${words(value)}`));
       return counts.length ? [element("tr", {}, element("th", {}, title), element("td", {}, ...counts))] : [];
     });
   }
@@ -151,9 +152,9 @@ class Briefing {
   card(item) {
     const { store } = this.app;
     const sides = store.pairs ? this.app.sides : [{ scenes: [item.scene] }];
-    const { name, likely, size, heading } = captionOf(store, item);
-    const title = [`${this.numbers.get(item.id)}.`, store.pairs && `${store.pairs.change(item)}:`, name].filter(Boolean).join(" ");
-    const lines = [likely, [size, heading].filter(Boolean).join(", "), placeWords(item)].filter(Boolean).map((text) => element("p", {}, text));
+    const { name, sizeClass, likely, size, heading } = captionOf(store, item);
+    const title = [`${this.numbers.get(item.id)}.`, store.pairs && `${store.pairs.change(item)}:`, name, sizeClass && `· ${sizeClass}`].filter(Boolean).join(" ");
+    const lines = [likely, [size, heading].filter(Boolean).join(", "), placeWords(item).replaceAll("° ", "")].filter(Boolean).map((text) => element("p", {}, text));
     return element("li", {}, element("div", {}, ...sides.map(({ scenes }) => this.chip(item, scenes))), element("b", {}, title), ...lines);
   }
 

@@ -7,7 +7,7 @@ import { element } from "./data.js";
 import { boxSize } from "./geometry.js";
 import { COLOURS, paintBox, paintPicture, patchesNear } from "./painter.js";
 
-const LEAST_TILE = 112;
+const LEAST_TILE = 116;
 const LINE = 17;
 const PADDING = 4;
 const CONTEXT = 1.45;
@@ -25,7 +25,8 @@ export function captionOf(store, item) {
   const widthFirst = item.knows === "upright" && Math.round(item.box[4] / 90) % 2 === 0;
   const sides = (widthFirst ? [span, length] : [length, span]).map((side) => side.toFixed(0));
   return {
-    name: (role ?? item.label) + (sizeClass ? ` · ${sizeClass}` : ""),
+    name: role ?? item.label,
+    sizeClass: sizeClass ?? "",
     likely: type ? `likely ${type}` : "",
     size: `${sides.join(" × ")} ${unit}`,
     heading: heading === null ? "" : `${heading}°`,
@@ -88,9 +89,9 @@ export class Gallery {
 
   /** @param {Item} item */
   caption(item) {
-    const { name, likely, size, heading } = captionOf(this.app.store, item);
+    const { name, sizeClass, likely, size, heading } = captionOf(this.app.store, item);
     return [
-      line(element("b", {}, name), item.added ? "" : item.score.toFixed(2)),
+      line(element("b", {}, name), sizeClass),
       ...(this.hasTypes ? [line(likely || "no type", "")] : []),
       line(size, heading),
     ];
@@ -125,6 +126,7 @@ export class Gallery {
     if (status !== "unreviewed") {
       tile.appendChild(element("mark", {}, status)).style.background = COLOURS[status];
     }
+    if (!item.added) tile.append(element("small", { title: "Score" }, item.score.toFixed(2)));
     tile.classList.toggle("rejected", status === "rejected");
     tile.ariaSelected = String(app.selected.size ? app.selected.has(item.id) : item.id === app.chosenId);
     tile.style.width = `${this.width}px`;

@@ -77,6 +77,24 @@ function trace(context, view, points) {
 }
 
 /**
+ * Strokes the path with a dark edge, so that it shows on pale concrete too.
+ * @param {Context} context
+ * @param {Status} status
+ * @param {number} width
+ * @param {number[]} dashes
+ */
+function outline(context, status, width, dashes) {
+  context.setLineDash(dashes);
+  context.strokeStyle = "#0006";
+  context.lineWidth = width + 1.5 * devicePixelRatio;
+  context.stroke();
+  context.strokeStyle = COLOURS[status];
+  context.lineWidth = width;
+  context.stroke();
+  context.setLineDash([]);
+}
+
+/**
  * @param {Context} context
  * @param {DOMMatrix} view
  * @param {{box: Box, knows: Knows}} aircraft
@@ -85,17 +103,14 @@ function trace(context, view, points) {
  */
 export function paintBox(context, view, { box, knows }, status, width) {
   const onScreen = boxSize(box) * Math.hypot(view.a, view.b);
-  context.strokeStyle = context.fillStyle = COLOURS[status];
+  context.fillStyle = COLOURS[status];
   if (onScreen < SMALLEST_BOX * devicePixelRatio) {
     const [x, y] = mapped(view, [box[0], box[1]]);
     context.fillRect(x - 1.5 * width, y - 1.5 * width, 3 * width, 3 * width);
     return;
   }
-  context.lineWidth = width;
-  context.setLineDash(DASHED.includes(status) ? [4 * width, 3 * width] : []);
   trace(context, view, cornersOf(box));
-  context.stroke();
-  context.setLineDash([]);
+  outline(context, status, width, DASHED.includes(status) ? [4 * width, 3 * width] : []);
   if (knows !== "nose") return;
   const arrow = Math.min(0.24, (22 * width) / onScreen);
   trace(context, view, [pointOn(box, -arrow, 1), pointOn(box, arrow, 1), pointOn(box, 0, 1 + arrow * 1.3)]);
@@ -111,13 +126,9 @@ export function paintBox(context, view, { box, knows }, status, width) {
  * @param {number} width Of the line.
  */
 export function paintMarker(context, view, box, status, width) {
-  context.strokeStyle = COLOURS[status];
-  context.lineWidth = width;
-  context.setLineDash([2 * width, 2 * width]);
   context.beginPath();
   context.arc(...mapped(view, [box[0], box[1]]), Math.max(0.6 * boxSize(box) * view.a, 2 * width), 0, 2 * Math.PI);
-  context.stroke();
-  context.setLineDash([]);
+  outline(context, status, width, [2 * width, 2 * width]);
 }
 
 /**

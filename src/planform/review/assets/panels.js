@@ -81,7 +81,7 @@ export function showCounts(app) {
   buttons.find((button) => button.name === focused)?.focus();
 
   const types = tally(app, facets, "type").map(([value, count]) => element("option", { value }, `${value} (${withCommas(count)})`));
-  byId("type").replaceChildren(element("option", { value: "" }, "Any likely type"), ...types);
+  byId("type").replaceChildren(element("option", { value: "" }, "Any type"), ...types);
   byId("type").hidden = !types.length;
   control("type").value = app.filters.type ?? "";
   const labels = new Set(store.items.map((item) => item.label));
