@@ -97,7 +97,11 @@ class SetUp(Algorithm):
             QgsProcessingParameterFile("FOLDER", "Or from a folder with its source", folder, optional=True)
         )
         self.addParameter(QgsProcessingParameterString("URL", "Or from a git URL", optional=True))
-        self.addParameter(QgsProcessingParameterFile("COMMAND", "Or use this planform command", optional=True, fileFilter="All files (*)"))
+        self.addParameter(
+            QgsProcessingParameterFile(
+                "COMMAND", "Or use this planform command", optional=True, fileFilter="All files (*)"
+            )
+        )
         self.addOutput(QgsProcessingOutputString("PLANFORM", "The planform command"))
 
     def processAlgorithm(self, parameters: Any, context: Any, feedback: Any) -> dict[str, str]:

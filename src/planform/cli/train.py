@@ -41,6 +41,9 @@ def train(
     namer_share: Annotated[
         float | None, Option(help="The budget's share for overhead's namer; 1 leaves the finder as it is.")
     ] = None,
+    gate_share: Annotated[
+        float | None, Option(help="The budget's share for a gate, which speeds up large scenes; 1 trains only that.")
+    ] = None,
     classes: ClassesOption = None,
     kinds: KindsOption = None,
     bands: BandsOption = None,
@@ -85,6 +88,7 @@ def train(
         minutes=minutes,
         finder_share=finder_share,
         namer_share=namer_share,
+        gate_share=gate_share,
         seed=seed,
         device=device,
         workers=workers,

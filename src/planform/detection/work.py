@@ -1,7 +1,7 @@
 """The pieces of work that a detector hands to threads or to a cluster."""
 
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import NamedTuple, Protocol
 
 from planform.arrays import Floats
@@ -10,6 +10,7 @@ from planform.finders.finder import Found
 from planform.imagery.opening import bytes_when_open
 from planform.imagery.scene import Scene, SceneInfo, Unseen, Window
 from planform.imagery.sources import Source
+from planform.sharing import SharingPool
 
 
 class Searched(NamedTuple):
@@ -55,7 +56,7 @@ class Threads:
         find: Callable[[Scene, list[Window], Search], Searched],
     ) -> None:
         self.capacity = count + 1
-        self._pool = ThreadPoolExecutor(count)
+        self._pool = SharingPool(count)
         self._plan = plan
         self._find = find
 

@@ -16,7 +16,6 @@ _ALL_AUGMENTATION = {
     "staged": 14_000,
     "coarse": 0.12,
     "clutter": 0.2,
-    "gate_share": 0.08,
     "labels_complete": False,
 }
 _NAMER_ALONE = {"names_classes": True, "namer_share": 1, "steps": 400, "learning_rate": 1.5e-3, "copies": 0}

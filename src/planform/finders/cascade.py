@@ -7,22 +7,22 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from planform.arrays import Array, Flags, Floats, Pixels
+from planform.arrays import Flags, Floats, Pixels
 from planform.chances import logit, softmax
-from planform.finders.finder import Found, even_tiles, is_blank, tile_size
+from planform.finders.finder import Found, even_tiles, is_blank
+from planform.finders.gate import gate_cells, openings
+from planform.finders.scout import scout_all_of, scout_openings
 from planform.geometry import codes
 from planform.geometry.boxes import Knows, sizes, turn_between
 from planform.geometry.overlap import box_iou
-from planform.imagery.pyramid import Pyramid, cut_each, pad_to, pad_to_multiple, view_matrices
+from planform.imagery.pyramid import Pyramid, cut_each, pad_to, view_matrices
 from planform.imagery.scene import Scene, Window
 from planform.model_file import Manifest
 from planform.runtimes.runtime import Runtime
+from planform.sharing import side_by_side
 
 # The scout.
-STRIDE = 8
-CELL_SIZE = 32.0  # The frame against which it states its boxes.
-SCOUT_MULTIPLE = 32
-_SCOUT_THRESHOLD = 0.25
+_WORTH_GATING = 2_000_000  # Pixels. A smaller picture is mostly one of an airfield, where the gate stays open.
 _SMALLEST_AT_QUARTER_SIZE = 120  # Smaller boxes are left to the full-size pass.
 _CANDIDATE_NMS_IOU = 0.6
 
@@ -30,10 +30,12 @@ _CANDIDATE_NMS_IOU = 0.6
 _FAINT_THRESHOLD = 0.12  # A small peak above this hints at aircraft too small for the first pass.
 _SMALL = 20
 _WORTH_LOOKING_CLOSER = 2  # The hints are followed up only if the first pass gave one small aircraft such a logit.
+_HINT_REACH = 128  # Only hints this near an aircraft with such a logit count.
+_SAME_PLACE = 0.3  # In sizes from the centre of an aircraft that is found already.
 _SMALL_IS_IMPOSSIBLE_GSD = 0.4
-_CLOSE_SIDE = 128  # The squares that are then seen at twice the size,
+_CLOSE_SIDE = 96  # The squares that are then seen at twice the size,
 _CLOSE_MARGIN = 16  # with this much round them.
-_MOST_CLOSE_SQUARES = 48  # Of a tile.
+_MOST_CLOSE_SQUARES = 85  # Of a tile.
 _COMPANY = 3  # A speck is taken for an aircraft far more readily among so many sure ones
 _COMPANY_SIZE = 30  # of under this size,
 _LONE_PENALTY = 3  # and has its logit lowered by this much if it is alone.
@@ -46,11 +48,13 @@ _ENOUGH_ORDINARY = 3  # So many sure aircraft of under a quarter of that size sh
 # The inspector.
 CHIP = 98
 CHIP_CONTEXT = 1.4
-_CHIPS_AT_ONCE = 256
 _CHIP_REACH = 1.1  # In sizes from a candidate's centre: as far as any of its looks may see.
 _WORTH_A_SECOND_LOOK = -2.0  # A logit of the first.
 _WORTH_A_THIRD_LOOK = 0.0  # A logit of the second.
 _AGREEING_IOU = 0.85
+_SETTLED_IOU = 0.9  # Two looks are enough if they agree so well,
+_SETTLED_LOGIT = 2  # and the second is this sure.
+_FIRST_LOOK_WEIGHT = 0.35  # It was less well aimed than the second.
 _AGREEING_DEGREES = 10
 
 # The score, beside the inspector's logit.
@@ -66,48 +70,40 @@ _MARGIN = 96
 _SEAM = 16  # With a quarter of its size: how far outside a tile a candidate's centre may be.
 
 
-def cell_frames(rows: Array, columns: Array) -> Floats:
-    """The frames of the scout's cells: [N, 4]."""
-    size_and_heading = np.tile([CELL_SIZE, 0], (len(rows), 1))
-    return np.column_stack([(columns + 0.5) * STRIDE, (rows + 0.5) * STRIDE, size_and_heading])
-
-
-def peaks(cells: Floats, threshold: float) -> Found:
-    """Boxes at the 3x3 peaks of the scout's [H, W, 11] output."""
-    heat = np.ascontiguousarray(cells[..., 0])
-    highest_nearby = cv2.dilate(heat, np.ones((3, 3), np.uint8))
-    chosen = (heat > float(logit(threshold))) & (heat == highest_nearby)
-    rows, columns = np.divmod(np.flatnonzero(chosen), heat.shape[1])
-    boxes = codes.decode(cells[rows, columns, 1:], cell_frames(rows, columns))
-    return Found(boxes, heat[rows, columns], np.zeros(len(rows), int))
-
-
 def chip_matrices(frames: Floats, mirror: ArrayLike = False, context: float = CHIP_CONTEXT) -> Floats:
     """[N, 2, 3] maps from a chip to the picture, which show each frame nose-up."""
     return view_matrices(frames * [1, 1, context, 1], CHIP, mirror)
 
 
+def run_on_chips(runtime: Runtime, graph: str, pyramids: Sequence[Pyramid], matrices: Floats) -> Floats:
+    """A graph's answers for one or more chips, each cut from its pyramid through its map."""
+
+    def run(start: int) -> Floats:
+        batch = slice(start, start + size)
+        return runtime.run(graph, cut_each(pyramids[batch], matrices[batch], CHIP))[0]
+
+    size = runtime.chips_at_once
+    return np.concatenate(side_by_side(run, range(0, len(matrices), size)))
+
+
 def inspect(runtime: Runtime, pyramids: Sequence[Pyramid], boxes: Floats, mirror: bool = False) -> Found:
     """One look at each box, turned nose-up, in the pyramid that goes with it."""
+    if not len(boxes):
+        return Found()
     frames = codes.frames_of(boxes)
-    parts = []
-    for start in range(0, len(boxes), _CHIPS_AT_ONCE):
-        batch = slice(start, start + _CHIPS_AT_ONCE)
-        chips = cut_each(pyramids[batch], chip_matrices(frames[batch], mirror), CHIP)
-        [verdicts] = runtime.run("inspector", chips)
-        code = verdicts[:, 1 : 1 + codes.CODE_SIZE]
-        class_logits = verdicts[:, 1 + codes.CODE_SIZE :]
-        corrected = codes.decode(codes.mirrored(code) if mirror else code, frames[batch])
-        parts.append(Found(corrected, verdicts[:, 0], class_logits.argmax(1), softmax(class_logits)))
-    return Found.joined(parts)
+    verdicts = run_on_chips(runtime, "inspector", pyramids, chip_matrices(frames, mirror)).astype(float)
+    code = verdicts[:, 1 : 1 + codes.CODE_SIZE]
+    class_logits = verdicts[:, 1 + codes.CODE_SIZE :]
+    corrected = codes.decode(codes.mirrored(code) if mirror else code, frames)
+    return Found(corrected, verdicts[:, 0], class_logits.argmax(1), softmax(class_logits))
 
 
-def _averaged(earlier: Floats, later: Floats) -> Floats:
+def _averaged(earlier: Floats, later: Floats, overlap_well: Flags, weight: float = 0.5) -> Floats:
     """The mean of two looks' boxes, or the later one where they disagree."""
     change = earlier - later
     change[:, 4] = turn_between(0, change[:, 4])
-    agree = (box_iou(earlier, later) > _AGREEING_IOU) & (np.abs(change[:, 4]) < _AGREEING_DEGREES)
-    return np.asarray(later + change * agree[:, None] / 2)
+    agree = overlap_well & (np.abs(change[:, 4]) < _AGREEING_DEGREES)
+    return np.asarray(later + change * agree[:, None] * weight)
 
 
 def _squared(found: Found, upright: Flags | np.bool_) -> Found:
@@ -119,12 +115,6 @@ def _squared(found: Found, upright: Flags | np.bool_) -> Found:
 
 def _longest_tile(scene: Scene) -> int:
     return _IN_ONE_PIECE if max(scene.bounds.width, scene.bounds.height) <= _IN_ONE_PIECE else _TILE
-
-
-def _view_size(scene: Scene) -> tuple[int, int]:
-    """All of a scene's views are padded to one size, since a runtime prepares for each size that it meets."""
-    width, height = tile_size(scene, _longest_tile(scene))
-    return min(width + 2 * _MARGIN, scene.bounds.width), min(height + 2 * _MARGIN, scene.bounds.height)
 
 
 def _belonging_to(tile: Window, candidates: Found) -> Found:
@@ -147,6 +137,12 @@ def _doubting_lone_specks(found: Found) -> Found:
     return found._replace(logits=found.logits - _LONE_PENALTY * (size < _SMALL))
 
 
+def _near(found: Found, others: Found, reach: Floats | float) -> Flags:
+    """Whether each is centred within reach of one of the others."""
+    across, down = (found.boxes[:, None, axis] - others.boxes[:, axis] for axis in (0, 1))
+    return np.asarray((across**2 + down**2 < np.square(reach)).any(1))
+
+
 def _shows_a_small_aircraft(found: Found) -> bool:
     return bool(((found.logits > _WORTH_LOOKING_CLOSER) & (sizes(found.boxes) < 1.2 * _SMALL)).any())
 
@@ -162,6 +158,8 @@ class Cascade:
 
     def __init__(self, runtime: Runtime, manifest: Manifest) -> None:
         self._runtime = runtime
+        self._has_gate = manifest.gate
+        self._scout_threshold = manifest.scout_threshold
         self._upright = np.array(manifest.knows) == Knows.UPRIGHT
 
     def tiles(self, scene: Scene) -> list[Window]:
@@ -182,7 +180,7 @@ class Cascade:
         pixels = scene.read(view)
         if is_blank(pixels):
             return Found()
-        pyramid = Pyramid(pad_to(pixels, *_view_size(scene)))
+        pyramid = Pyramid(pixels)
 
         def inspected(candidates: Found) -> Found:
             return self._inspected(scene, view, pyramid, _belonging_to(tile, candidates.moved(view.origin)))
@@ -190,7 +188,11 @@ class Cascade:
         candidates, hints = self._propose(pyramid)
         found = inspected(candidates)
         if _may_have_small_aircraft(scene) and _shows_a_small_aircraft(found):
-            found = Found.joined([found, inspected(self._best_of([self._closer(pyramid.level(0), hints)]))])
+            sure = found.keep(found.logits > _SURE_LOGIT).moved(-view.origin)
+            likely = found.keep(found.logits > _WORTH_LOOKING_CLOSER).moved(-view.origin)
+            closer = self._closer(pyramid.level(0), hints.keep(_near(hints, likely, _HINT_REACH)))
+            closer = closer.keep(~_near(closer, sure, _SAME_PLACE * sizes(sure.boxes)))
+            found = Found.joined([found, inspected(self._best_of([closer]))])
             found = found.after_nms(self.nms_iou)
         found = _doubting_lone_specks(found)
         if not scene.info.gsd and view == scene.bounds and longest > _HUGE and not _shows_ordinary_aircraft(found):
@@ -212,21 +214,28 @@ class Cascade:
 
         return self._judge(pyramids, candidates.moved(-origins)).moved(origins)
 
-    def _scout(self, pixels: Pixels, threshold: float = _SCOUT_THRESHOLD) -> Found:
-        [[cells]] = self._runtime.run("scout", pad_to_multiple(pixels, SCOUT_MULTIPLE)[None])
-        return peaks(cells, threshold)
+    def _scout(self, pixels: Pixels) -> Found:
+        return scout_all_of(self._runtime, pixels, self._scout_threshold)
 
     def _propose(self, pyramid: Pyramid) -> tuple[Found, Found]:
-        """Candidates, and hints of aircraft that are too small to be."""
-        first = self._scout(pyramid.level(0), _FAINT_THRESHOLD)
-        passes = [first.keep(first.logits > logit(_SCOUT_THRESHOLD))]
-        if max(pyramid.level(0).shape) > 1.5 * _SMALLEST_AT_QUARTER_SIZE:
+        """Candidates, at full and at quarter size; and hints of aircraft that are too small to be."""
+        pixels = pyramid.level(0)
+        if self._has_gate and pixels.shape[0] * pixels.shape[1] > _WORTH_GATING:
+            opened = openings(gate_cells(self._runtime, pyramid.level(1)))
+            first = scout_openings(self._runtime, pixels, opened, _FAINT_THRESHOLD)
+        else:
+            first = scout_all_of(self._runtime, pixels, _FAINT_THRESHOLD)
+        passes = [first]
+        if max(pixels.shape) > 1.5 * _SMALLEST_AT_QUARTER_SIZE:
             large = self._scout(pyramid.level(2)).scaled(4)
             passes.append(large.keep(sizes(large.boxes) > _SMALLEST_AT_QUARTER_SIZE))
         return self._best_of(passes), first.keep(sizes(first.boxes) < _SMALL)
 
     def _best_of(self, passes: list[Found]) -> Found:
-        return _squared(Found.joined(passes), self._upright.all()).after_nms(_CANDIDATE_NMS_IOU)
+        """The candidates that are worth a look."""
+        found = Found.joined(passes)
+        found = found.keep(found.logits > logit(self._scout_threshold))
+        return _squared(found, self._upright.all()).after_nms(_CANDIDATE_NMS_IOU)
 
     def _closer(self, pixels: Pixels, hints: Found) -> Found:
         """Small candidates in the squares that hold hints, seen at twice the size."""
@@ -234,14 +243,18 @@ class Cascade:
         squares = dict.fromkeys(map(tuple, (best_first // _CLOSE_SIDE).astype(int).tolist()))
         whole = Window(0, 0, pixels.shape[1], pixels.shape[0])
         side = 2 * (_CLOSE_SIDE + 2 * _CLOSE_MARGIN)
-        parts = []
-        for column, row in list(squares)[:_MOST_CLOSE_SQUARES]:
+
+        def scouted(place: tuple[int, int]) -> Found:
+            column, row = place
             square = Window(*(_CLOSE_SIDE * edge for edge in (column, row, column + 1, row + 1)))
             view = square.grown(_CLOSE_MARGIN).within(whole)
+            if not view.width or not view.height:
+                return Found()
             enlarged = cv2.resize(pixels[view.slices], None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
-            found = self._scout(pad_to(enlarged, side, side)).scaled(0.5).moved(view.origin)
-            parts.append(found.keep(sizes(found.boxes) < _SMALL))
-        return Found.joined(parts)
+            return self._scout(pad_to(enlarged, side, side)).scaled(0.5).moved(view.origin)
+
+        found = Found.joined(side_by_side(scouted, list(squares)[:_MOST_CLOSE_SQUARES]))
+        return found.keep(sizes(found.boxes) < _SMALL)
 
     def _from_afar(self, reduced: Pyramid, factor: float) -> Found:
         """The huge aircraft in a picture that has been reduced by a factor, in its pixels before that."""
@@ -257,22 +270,28 @@ class Cascade:
         return self._judge([reduced] * len(candidates.boxes), candidates).scaled(factor)
 
     def _judge(self, pyramids: list[Pyramid], candidates: Found) -> Found:
-        """The first look aims the others. They measure, one of them in a mirror so that their errors differ."""
+        """The first look aims the second, which is in a mirror so that their errors differ.
+
+        A third is taken only where the second moved the box.
+        """
         boxes, logits, class_ids, chances = self._look(pyramids, candidates.boxes)
 
         hopeful = np.flatnonzero(logits > _WORTH_A_SECOND_LOOK)
         second = self._look([pyramids[index] for index in hopeful], boxes[hopeful], mirror=True)
         agreement = box_iou(boxes[hopeful], second.boxes).clip(min=_WORST_AGREEMENT)
-        boxes[hopeful] = second.boxes
+        settled = (agreement > _SETTLED_IOU) & (second.logits > _SETTLED_LOGIT)
+        boxes[hopeful] = _averaged(boxes[hopeful], second.boxes, settled, _FIRST_LOOK_WEIGHT)
         class_ids[hopeful] = second.class_ids
         if chances is not None and second.chances is not None:
             chances[hopeful] = second.chances
         logits[hopeful] = (logits[hopeful] + second.logits) / 2
 
-        likely = hopeful[second.logits > _WORTH_A_THIRD_LOOK]
-        third = self._look([pyramids[index] for index in likely], boxes[likely])
-        boxes[likely] = _averaged(boxes[likely], third.boxes)
-        logits[likely] = (2 * logits[likely] + third.logits) / 3
+        unsettled = hopeful[~settled & (second.logits > _WORTH_A_THIRD_LOOK)]
+        if len(unsettled):
+            third = self._look([pyramids[index] for index in unsettled], boxes[unsettled])
+            agree = box_iou(boxes[unsettled], third.boxes) > _AGREEING_IOU
+            boxes[unsettled] = _averaged(boxes[unsettled], third.boxes, agree)
+            logits[unsettled] = (2 * logits[unsettled] + third.logits) / 3
 
         # A box that will not settle is less likely to be right.
         logits[hopeful] += _AGREEMENT_WEIGHT * (agreement - _USUAL_AGREEMENT)

@@ -67,7 +67,7 @@ class Lighting:
     def read(self, window: Window) -> Pixels:
         """A window in eight-bit RGB."""
         raw = self._read_raw(window)
-        if not raw.size or (self._usual is None and _is_light_in_every_cell(raw, window)):
+        if not raw.size or (self._usual is None and self._is_light(raw, window)):
             return self._stretched(raw, self._usual)
         around = self._judged(_cells_under(window.grown(CELL).within(self._bounds)))
         if not (around == _Verdict.UNSUITED).any():
@@ -84,6 +84,15 @@ class Lighting:
             own = [corners[row + down, column + across] for down, across in product((0, 1), (0, 1))]
             pixels[place] = self._blended(raw[place], own, part.relative_to(cell))
         return pixels
+
+    def _is_light(self, raw: Array, window: Window) -> bool:
+        verdicts = self._verdicts[_cells_under(window).slices]
+        if (verdicts == _Verdict.SUITED.value).all():
+            return True
+        if not _is_light_in_every_cell(raw, window):
+            return False
+        verdicts[:] = _Verdict.SUITED
+        return True
 
     def _stretched(self, raw: Array, stretch: Stretch | None) -> Pixels:
         pixels = stretch.apply(raw) if stretch else raw
@@ -122,11 +131,11 @@ class Lighting:
     def _judge(self, raw: Array) -> tuple[_Verdict, Limits | None]:
         usual = self._usual
         glance = raw[::_GLANCE, ::_GLANCE, raw.shape[2] // 2]
+        if usual is None and glance.size and glance.max() >= _DARK_BYTE:
+            return _Verdict.SUITED, None
         values = np.sort(glance[glance != 0])
         if len(values) < _FEWEST_SAMPLES:
             return _Verdict.BLANK, None
-        if usual is None and values[-1] >= _DARK_BYTE:
-            return _Verdict.SUITED, None
         if usual and _suits(usual, values[len(values) // _OUTLIERS], values[-1 - len(values) // _OUTLIERS]):
             return _Verdict.SUITED, None
         if _is_blank(raw):

@@ -66,8 +66,8 @@ class Pyramid:
 
     def level(self, index: int) -> Pixels:
         """The picture halved so many times."""
-        while len(self.levels) <= index:
-            self.levels.append(halve(self.levels[-1]))
+        while (made := len(self.levels)) <= index:
+            self.levels[made : made + 1] = [halve(self.levels[made - 1])]  # Two threads may both make it.
         return self.levels[index]
 
     def cut(self, matrix: Floats, out: Pixels, coarser: int = 0, smear: bool = False) -> None:

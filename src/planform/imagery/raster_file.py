@@ -18,7 +18,8 @@ from planform.files import as_text
 from planform.imagery import gdal_files, metadata
 from planform.imagery.archives import place_of
 from planform.imagery.handles import Handles
-from planform.imagery.scene import SceneInfo, check_size
+from planform.imagery.jpeg_tiles import JpegTiles
+from planform.imagery.scene import SceneInfo, Window, check_size
 from planform.imagery.sources import is_url, public_name, stand_in_names
 from planform.vendors.delivery import facts_about
 from planform.vendors.facts import Facts
@@ -121,6 +122,9 @@ class RasterFile:
             flags = dataset.mask_flag_enums[self._bands[0] - 1]
             self._has_mask = MaskFlags.per_dataset in flags and MaskFlags.nodata not in flags
             self.storage = _storage(dataset, name)
+            as_stored = tuple(self._bands) == (1, 2, 3) and not self._nodata and not self._has_mask
+            is_a_file = not self._page_read and os.path.isfile(dataset.name)  # noqa: PTH113  This never raises.
+            self._jpeg_tiles = JpegTiles(dataset) if as_stored and is_a_file and JpegTiles.can_read(dataset) else None
 
         gsd = georeference.gsd(dataset.width / 2, dataset.height / 2) if georeference else None
         self.info = SceneInfo(name, dataset.width, dataset.height, gsd, georeference, acquired, bands=bands)
@@ -136,6 +140,11 @@ class RasterFile:
         smooth = Resampling.average if right - left > width and bottom - top >= height else Resampling.bilinear
         resampling = smooth if self._palette is None else Resampling.nearest
         shape = len(self._bands), height, width
+        if self._jpeg_tiles and (window.width, window.height) == (width, height) and not (corners % 1).any():
+            with self._handles.one(pixels=0) as dataset:
+                pixels = self._jpeg_tiles.read(dataset, Window(int(left), int(top), int(right), int(bottom)))
+            if pixels is not None:
+                return pixels
         with self._handles.one(pixels=int(window.width * window.height)) as dataset:
             try:
                 bands = dataset.read(self._bands, window=window, out_shape=shape, resampling=resampling)

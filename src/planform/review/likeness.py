@@ -12,7 +12,7 @@ from planform.arrays import Floats
 from planform.families import family_of
 from planform.imagery.scene import Scene
 from planform.model_file import load_model
-from planform.namers.chips import namer_chips
+from planform.namers.chips import namer_answers, namer_views
 from planform.review.page_imagery import reading_order
 from planform.runtimes.cpu import CpuRuntime
 
@@ -35,7 +35,7 @@ def features_of(scene: Scene, boxes: Floats) -> Floats:
     order = np.array(reading_order(boxes))
     parts = np.array_split(order, len(order) // _AT_ONCE + 1)
     runtime = _runtime(os.getpid())
-    features = np.concatenate([runtime.run("namer", namer_chips(scene, boxes[part]))[0] for part in parts])
+    features = np.concatenate([namer_answers(runtime, *namer_views(scene, boxes[part])) for part in parts])
     lengths = np.linalg.norm(features, axis=1, keepdims=True).clip(min=1e-6)
     return np.asarray((features / lengths)[np.argsort(order)])
 

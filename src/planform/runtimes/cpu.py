@@ -17,6 +17,7 @@ from planform.errors import PlanformError, first_line
 from planform.machine import silence_telemetry, usable_cores
 from planform.model_file import Model
 from planform.runtimes.runtime import Graph
+from planform.sharing import is_alone
 
 silence_telemetry()
 
@@ -25,13 +26,17 @@ from openvino import opset13  # noqa: E402
 
 log = logging.getLogger(__name__)
 
-# A graph fixed to one shape runs a third faster, but must be compiled for it. That pays for chips, for a large
-# shape that comes again, and for a small one after many bytes.
+# A graph fixed to one shape runs at least a third faster, but takes a tenth of a second to compile. That pays for
+# chips, and in a long job for any shape that keeps coming.
 _FEW_CHIPS = 4
-_MANY_CHIPS = 16  # A tenth quicker for each chip, which pays for compiling in a long job.
+_CHIPS_IN_A_LONG_JOB = (8, 4, 2, 1)  # Larger batches are a tenth quicker, and smaller ones need no filling up.
+_CHIP_BYTES = 20_000_000  # A job is long once a graph has seen so many,
+_PICTURE_BYTES = 60_000_000  # or so many.
+_USES_WORTH_FIXING = 3
 _LARGE_BYTES = 6_000_000
-_BYTES_WORTH_FIXING = 150_000_000
-_MOST_FIXED_SHAPES = 7
+_MOST_FIXED_BYTES = 120_000_000  # Of the inputs of all the fixed shapes, with each counted as at least
+_LEAST_FIXED_BYTES = 1_500_000  # this.
+_WORTH_SHARING_BYTES = 1_000_000  # A smaller input is done before a second core has woken.
 
 _INT8_MACHINES = ("x86_64", "amd64")  # On ARM, OpenVINO's int8 kernels give empty or wrong outputs.
 _IN_FLOAT = {"LP_TRANSFORMS_MODE": "NO"}
@@ -45,6 +50,7 @@ class _Compiled(NamedTuple):
 
     graph: str
     shape: tuple[int, ...] | None  # None for any shape.
+    on_all_cores: bool
 
 
 class _WrongAnswerError(Exception):
@@ -54,6 +60,8 @@ class _WrongAnswerError(Exception):
 class CpuRuntime:
     """With `one_core_each`, every calling thread computes alone; otherwise a call uses all the cores."""
 
+    chips_at_once = _CHIPS_IN_A_LONG_JOB[0]
+
     def __init__(self, model: Model, graphs: Mapping[str, Graph], one_core_each: bool) -> None:
         self._model = model
         self._declared = graphs
@@ -61,13 +69,12 @@ class CpuRuntime:
         self._core = ov.Core()
         self._lock = threading.Lock()
         self._uses: Counter[_Compiled] = Counter()
-        self._chip_bytes: Counter[str] = Counter()
+        self._bytes_seen: Counter[str] = Counter()
         self._exported: dict[_Compiled, bytes] = {}
         self._idle: dict[_Compiled, list[Any]] = {}  # Requests that no thread is using, least recently used first.
         self._options: dict[str, Any] = {
             "INFERENCE_PRECISION_HINT": "f32",
             "ENABLE_CPU_PINNING": False,
-            "INFERENCE_NUM_THREADS": 1 if one_core_each else usable_cores(),
         }
         if platform.machine().lower() not in _INT8_MACHINES:
             self._options |= _IN_FLOAT
@@ -110,13 +117,14 @@ class CpuRuntime:
     def _compile_and_test(self, name: str) -> None:
         graph = self._declared[name]
         shape = self._test_pattern(name).shape if graph.takes_chips else None
-        request = self._compile(_Compiled(name, shape))
+        compiled = _Compiled(name, shape, not self._one_core_each)
+        request = self._compile(compiled)
         if expected := self._model.manifest.probes.get(name):
             answer = _summary(request.infer([self._test_pattern(name)])[0])
             tolerance = _PROBE_TOLERANCE * np.abs(expected).max()
             if len(answer) != len(expected) or not np.allclose(answer, expected, atol=tolerance):
                 raise _WrongAnswerError(name)
-        self._idle[_Compiled(name, shape)] = [request]
+        self._idle[compiled] = [request]
 
     def _test_pattern(self, name: str) -> Pixels:
         graph = self._declared[name]
@@ -136,57 +144,67 @@ class CpuRuntime:
 
     def _compile(self, compiled: _Compiled) -> Any:
         """Each thread needs a copy of its own, and importing one is much quicker than compiling it."""
+        options = self._options | {"INFERENCE_NUM_THREADS": usable_cores() if compiled.on_all_cores else 1}
         if exported := self._exported.get(compiled):
-            return self._core.import_model(exported, "CPU", self._options).create_infer_request()
+            return self._core.import_model(exported, "CPU", options).create_infer_request()
         with self._lock:
             graph = self._graphs[compiled.graph].clone()
         if compiled.shape:
             graph.reshape(list(compiled.shape))
-        ready = self._core.compile_model(graph, "CPU", self._options)
-        if self._one_core_each:
+        ready = self._core.compile_model(graph, "CPU", options)
+        if not compiled.on_all_cores:
             self._exported[compiled] = ready.export_model().getvalue()
         return ready.create_infer_request()
 
     def run(self, graph: str, batch: Pixels) -> list[Array]:
         """A network's outputs for uint8 RGB [N, H, W, 3]."""
+        self._bytes_seen[graph] += batch.size
         if not self._declared[graph].takes_chips:
             return self._infer(graph, batch)
         answers = [self._infer(graph, part) for part in self._in_fixed_sizes(graph, batch)]
         return [np.concatenate(parts)[: len(batch)] for parts in zip(*answers, strict=True)]
 
-    def _in_fixed_sizes(self, graph: str, chips: Pixels) -> list[Pixels]:
-        """Batches of many chips and then of few, the last one filled up with repeats."""
-        self._chip_bytes[graph] += chips.size
-        long_job = self._chip_bytes[graph] > _BYTES_WORTH_FIXING
-        in_large_batches = len(chips) // _MANY_CHIPS * _MANY_CHIPS if long_job else 0
-        chip_shape = chips.shape[1:]
-        large = chips[:in_large_batches].reshape(-1, _MANY_CHIPS, *chip_shape)
-        rest = chips[in_large_batches:]
-        small = np.resize(rest, (math.ceil(len(rest) / _FEW_CHIPS), _FEW_CHIPS, *chip_shape))
-        return [*large, *small]
+    def _is_a_long_job(self, graph: str) -> bool:
+        return self._bytes_seen[graph] > (_CHIP_BYTES if self._declared[graph].takes_chips else _PICTURE_BYTES)
 
-    def _worth_fixing(self, graph: str, batch: Pixels) -> bool:
-        if self._declared[graph].takes_chips:
-            return True
+    def _in_fixed_sizes(self, graph: str, chips: Pixels) -> list[Pixels]:
+        """The last batch is filled up with repeats."""
+        batches = []
+        for size in _CHIPS_IN_A_LONG_JOB if self._is_a_long_job(graph) else [_FEW_CHIPS]:
+            while len(chips) >= size:
+                batches.append(chips[:size])
+                chips = chips[size:]
+        return [*batches, np.resize(chips, (_FEW_CHIPS, *chips.shape[1:]))] if len(chips) else batches
+
+    def _form_for(self, graph: str, batch: Pixels) -> _Compiled:
+        takes_chips = self._declared[graph].takes_chips
         if not self._one_core_each:
-            return False
-        fixed = _Compiled(graph, batch.shape)
+            return _Compiled(graph, batch.shape if takes_chips else None, on_all_cores=True)
+        is_long = self._is_a_long_job(graph)
+        fixed = _Compiled(graph, batch.shape, on_all_cores=is_long and batch.size > _WORTH_SHARING_BYTES and is_alone())
         self._uses[fixed] += 1
-        if batch.size > _LARGE_BYTES:
-            return self._uses[fixed] > 1
-        return self._uses[fixed] * batch.size > _BYTES_WORTH_FIXING
+        if takes_chips or (is_long and self._uses[fixed] >= _USES_WORTH_FIXING):
+            return fixed
+        return fixed._replace(shape=None)
 
     def _idle_requests(self, graph: str, batch: Pixels) -> tuple[_Compiled, list[Any]]:
         """The form to run a batch in, and its free requests. Call with the lock held."""
-        compiled = _Compiled(graph, batch.shape if self._worth_fixing(graph, batch) else None)
+        compiled = self._form_for(graph, batch)
         if compiled not in self._idle and compiled.shape and batch.size > _LARGE_BYTES:
-            self._idle.pop(_Compiled(graph, None), None)  # These still hold buffers for the first of that shape.
+            self._idle.pop(compiled._replace(shape=None), None)  # These still hold buffers for the first of that shape.
+        is_new = compiled not in self._idle
         self._idle[compiled] = self._idle.pop(compiled, [])  # Now the most recently used.
-        fixed = [other for other in self._idle if other.shape]
-        for stale in fixed[:-_MOST_FIXED_SHAPES]:
-            del self._idle[stale], self._uses[stale]
-            self._exported.pop(stale, None)
+        if is_new:
+            self._forget_stale_shapes()
         return compiled, self._idle[compiled]
+
+    def _forget_stale_shapes(self) -> None:
+        room = _MOST_FIXED_BYTES
+        for compiled in reversed(list(self._idle)[:-1]):
+            room -= max(math.prod(compiled.shape), _LEAST_FIXED_BYTES) if compiled.shape else 0
+            if room < 0 and compiled.shape:
+                del self._idle[compiled], self._uses[compiled]
+                self._exported.pop(compiled, None)
 
     def _infer(self, graph: str, batch: Pixels) -> list[Array]:
         with self._lock:
@@ -194,7 +212,7 @@ class CpuRuntime:
             request = idle.pop() if idle else None
         request = request or self._compile(compiled)
         batch = np.require(batch, requirements=["C", "W"])  # OpenVINO shares only such memory.
-        outputs = list(request.infer([batch], share_inputs=True).to_tuple())
+        outputs = list(request.infer(ov.Tensor(batch, shared_memory=True)).to_tuple())
         idle.append(request)
         if not all(output.size and np.isfinite(output.flat[0]) for output in outputs):
             raise self._nonsense(graph)

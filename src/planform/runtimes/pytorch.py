@@ -49,6 +49,8 @@ class _Call(NamedTuple):
 class TorchRuntime:
     """One thread drives the device, and joins the waiting inputs of one shape into a batch."""
 
+    chips_at_once = 256
+
     def __init__(self, networks: nn.ModuleDict, device: torch.device) -> None:
         self._networks = networks.to(device).eval()
         self._device = device

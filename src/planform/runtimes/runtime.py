@@ -22,5 +22,7 @@ class Graph:
 class Runtime(Protocol):
     """Runs a model's graphs."""
 
+    chips_at_once: int  # The batch that suits it.
+
     def run(self, graph: str, batch: Pixels) -> list[Array]:
         """A network's outputs for uint8 RGB [N, H, W, 3]. Safe from several threads."""

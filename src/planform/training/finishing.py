@@ -19,6 +19,7 @@ from planform.training import validation
 from planform.training.data import RunData
 from planform.training.export.calibration import calibrated
 from planform.training.export.graphs import to_onnx
+from planform.training.export.shortcuts import LEAST_GATE_RECALL, gate_recall
 from planform.training.loop.fitting import Loop
 from planform.training.settings import METRICS
 from planform.training.starting import has_the_classes
@@ -56,6 +57,15 @@ def _calibrated(model: Model, loop: Loop, samples: list[Sample]) -> Model:
     return calibrated(model, samples, runtime, scores_too=loop.settings.namer_share != 1)
 
 
+def _gate_shortcoming(model: Model, loop: Loop, samples: list[Sample]) -> str | None:
+    """Validation pictures are mostly too small for a search to use the gate, so it is tried by itself."""
+    if not loop.settings.gate_share:
+        return None
+    recall = gate_recall(TorchRuntime(networks_of(model), loop.device), model.manifest, samples)
+    log.info(f"the gate opens for {recall:.1%} of the labelled objects")
+    return "its gate shuts out too many objects; train for longer" if recall < LEAST_GATE_RECALL else None
+
+
 def _validated(folder: Path, loop: Loop, model: Model, start: Model | None, data: RunData) -> Model:
     """The calibrated model; or the start, if the run had nothing new to teach it and did not improve it."""
     settings = loop.settings
@@ -69,7 +79,7 @@ def _validated(folder: Path, loop: Loop, model: Model, start: Model | None, data
     for line in validation.table_by_class(run, before).splitlines():
         log.info(line)
 
-    reason = validation.shortcoming(run, before)
+    reason = validation.shortcoming(run, before) or _gate_shortcoming(model, loop, samples)
     adds_a_part = settings.kinds or settings.adviser or settings.gate_share
     could_stand_in = start and has_the_classes(start.manifest, data.classes) and not adds_a_part
     if start and before and could_stand_in and loop.was_validated and not validation.is_clearly_better(run, before):

@@ -19,6 +19,7 @@ from planform.training.export.calibration import calibrated, validation_rule
 from planform.training.export.compacting import compacted
 from planform.training.export.graphs import to_onnx
 from planform.training.export.quantising import quantised
+from planform.training.export.shortcuts import with_a_strict_scout
 from planform.training.settings import SETTINGS, stored_settings
 
 log = logging.getLogger(__name__)
@@ -79,4 +80,6 @@ def released(source: StrPath, data: StrPath | None, int8: bool, compact: bool) -
     if samples and int8:
         model = _int8_if_as_good(model, samples)
     finder_is_the_starts = settings is not None and settings.namer_share == 1 and data is None
+    if not finder_is_the_starts:
+        model = with_a_strict_scout(model, samples)
     return calibrated(model, samples, scores_too=not finder_is_the_starts) if samples else model

@@ -24,6 +24,7 @@ from planform.runtimes.cpu import CpuRuntime
 from planform.runtimes.runtime import Graph
 from planform.training.export.graphs import as_exported, to_onnx
 from planform.training.export.rounding import round_convolutions
+from planform.training.export.shortcuts import gate_recall
 
 T = TypeVar("T")
 
@@ -41,6 +42,8 @@ def _cpu_runtime(model: Model) -> CpuRuntime:
 
 class _Recorder:
     """Keeps some of what each network is really given."""
+
+    chips_at_once = _MOST_CHIPS
 
     def __init__(self, model: Model) -> None:
         self._runtime = _cpu_runtime(model)
@@ -96,8 +99,11 @@ def quantised(model: Model, samples: Sequence[Sample]) -> Model:
     """The model with int8 graphs, whose ranges are those that the samples bring about."""
     recorder = _Recorder(model)
     detector = Detector(model, runtime=recorder)
-    for sample in _spread_over([sample for sample in samples if len(sample.corners)] or samples, _PICTURES):
+    samples = _spread_over([sample for sample in samples if len(sample.corners)] or samples, _PICTURES)
+    for sample in samples:
         detector.detect(sample.picture, bands=sample.bands)
+    if model.manifest.gate:  # A search shows it only large pictures.
+        gate_recall(recorder, model.manifest, samples)
 
     declared = family_of(model).graphs(model.manifest)
     networks = networks_of(model)

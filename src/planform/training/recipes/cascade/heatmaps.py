@@ -3,7 +3,7 @@
 import numpy as np
 
 from planform.arrays import Flags, Floats, Ints
-from planform.finders.cascade import CELL_SIZE, STRIDE, cell_frames
+from planform.finders.scout import CELL_SIZE, STRIDE, cell_frames
 from planform.geometry import codes
 from planform.geometry.boxes import sizes
 from planform.models.cascade import ScoutBatch

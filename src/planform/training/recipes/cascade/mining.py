@@ -8,7 +8,8 @@ import torch
 
 from planform.arrays import Floats, Ints, Pixels
 from planform.chances import logit, sigmoid
-from planform.finders.cascade import inspect, peaks
+from planform.finders.cascade import inspect
+from planform.finders.scout import peaks
 from planform.geometry.boxes import sizes, transform_boxes
 from planform.geometry.codes import frames_of
 from planform.runtimes.runtime import Runtime
