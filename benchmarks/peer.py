@@ -30,8 +30,9 @@ def make_graphs(tile):
     GRAPHS.mkdir(exist_ok=True)
     os.chdir(GRAPHS)
     model = YOLO(DESIGN)
+    settings = model.model.args
     model.model = OBBModel(DESIGN, nc=1, verbose=False)  # One class, as for aircraft.
-    model.model.args, model.model.task = {}, "obb"
+    model.model.args, model.model.task = settings, "obb"
     graph = openvino.Core().read_model(model.export(format="onnx", imgsz=SIDE, simplify=False))
     openvino.save_model(graph, "float.xml", compress_to_fp16=False)
     openvino.save_model(nncf.quantize(graph, nncf.Dataset([tile])), "int8.xml")

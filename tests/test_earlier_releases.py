@@ -55,7 +55,8 @@ for suffix in (".gpkg", ".geojson", ".parquet", ".csv"):
             assert_same_aircraft(theirs[theirs.scores > 0.5].boxes, ours[ours.scores > 0.5].boxes, 0.02)
             continue
         assert theirs.labels.tolist() == ours.labels.tolist()
-        assert theirs.corners == pytest.approx(ours.corners, abs=0.01)
+        # They padded a picture to another size, which the scout sees at its edge.
+        assert theirs.corners == pytest.approx(ours.corners, abs=0.1 if model == "overhead" else 0.01)
         assert theirs.scores == pytest.approx(ours.scores, abs=1e-4)
 
 

@@ -71,6 +71,7 @@ class Manifest:
     namer: Naming | None = None
     gate: bool = False  # Whether a cascade has a gate, which spares its scout the empty ground.
     scout_threshold: float = 0.25  # What a cascade's scout must give a candidate for it to be inspected.
+    settled_iou: float = 1.0  # Its inspector takes no third look if the first two agree better than this.
     role_power: float = 1.0  # How much the likeliest role's chance counts in a photograph's score.
     probes: dict[str, list[float]] = field(default_factory=dict)  # What each int8 graph answers to a test pattern.
 
@@ -80,8 +81,8 @@ class Manifest:
         if not all(isinstance(name, str) for name in self.classes):
             raise ValueError("its classes must be names")
         positive = self.calibration[0], self.working_gsd or 1, self.input_side or 1, self.role_power
-        if not 0 < self.scout_threshold < 1:
-            raise ValueError("its scout's threshold must be between 0 and 1")
+        if not (0 < self.scout_threshold < 1 and 0 < self.settled_iou <= 1):
+            raise ValueError("its thresholds must be between 0 and 1")
         if not all(0 < value < math.inf for value in positive) or not math.isfinite(self.calibration[1]):
             raise ValueError("a number in its manifest is out of range")
 
@@ -116,6 +117,7 @@ class Manifest:
             namer=namer and Naming(**namer | {"classes": tuple(namer["classes"])}),
             gate=stored.get("gate", False),
             scout_threshold=stored.get("scout_threshold", cls.scout_threshold),
+            settled_iou=stored.get("settled_iou", cls.settled_iou),
             role_power=stored["role_power"],
             probes=stored["probes"],
         )

@@ -107,7 +107,7 @@ def test_a_wrong_scale_is_noticed_and_spoils_no_role(cli, fleet):
     Image.fromarray(draw_apron(640, 480, boxes, kinds=["twinjet"] * 6)).save("a.png")
     assert "its scale looks wrong" in cli("detect", "a.png", "--gsd", 0.1, "-o", "out.csv").err
     rows = list(csv.DictReader(Path("out.csv").read_text().splitlines()))
-    assert [(row["role"], row["type"]) for row in rows] == [(role, "") for role in planform.detect("a.png").role]
+    assert [(row["role"], row["type"]) for row in rows] == [("airliner", "")] * 6
     assert "looks wrong" not in cli("detect", "fleet.tif").err
 
 

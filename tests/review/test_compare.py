@@ -167,4 +167,4 @@ def test_wrong_order_no_overlap_and_several_dates_are_said(cli):
     assert "holds 2 dates" in cli("compare", "both", second, status=1).err
     assert "warning" not in cli("compare", first, second, "-o", "changes.gpkg").err
     [[style]] = sqlite3.connect("changes.gpkg").execute("select styleQML from layer_styles")
-    assert [one.get("value") for one in etree.fromstring(style).iter("category")] == list(CHANGES)
+    assert {one.get("value") for one in etree.fromstring(style).iter("category")} == {*CHANGES, ""}

@@ -54,9 +54,8 @@ def test_a_change_is_marked_on_the_other_date_and_a_phone_stacks_the_two(cli, op
     earlier = np.asarray(Image.open(io.BytesIO(page.screenshot())))[: int(lower["y"])].astype(int)
     rows, columns = np.nonzero(earlier[..., 1] - np.maximum(earlier[..., 0], earlier[..., 2]) > 60)
     on_the_map = rows > upper["y"]
-    assert [columns[on_the_map].mean(), rows[on_the_map].mean()] == pytest.approx(
-        on_screen(page, after.boxes[0, :2]), abs=6
-    )
+    [arrived] = after.boxes[changes.after[0]["change"] == "arrived", :2]
+    assert [columns[on_the_map].mean(), rows[on_the_map].mean()] == pytest.approx(on_screen(page, arrived), abs=6)
 
 
 def test_many_scenes_and_counts_can_all_be_reached(cli, open_page):

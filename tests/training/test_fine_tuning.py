@@ -1,6 +1,7 @@
 """Training on the user's labels never leaves them a worse model without a word."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from support import UTM, apron, dota_line, make_dota, manifest_of, write_raster
 import planform
 from planform import Detector
 from planform.drawing.apron import draw_apron, scatter_aircraft
-from planform.families.networks import build_networks, pack_weights
+from planform.families.networks import build_networks, networks_of, pack_weights
 from planform.model_file import Architecture, Model, load_model
 from planform.training import finishing, run
 from planform.training.starting import take_weights
@@ -45,6 +46,28 @@ def test_new_classes_train_the_namer_alone_and_use_sizes(cli, detector):
         assert (mine.corners == theirs.corners).all()
         assert (mine.scores == theirs.scores).all()
         assert ((mine["label_score"] > 0.5) & (mine["label_score"] <= 1)).all()
+
+
+def test_a_gate_is_trained_alone_and_a_poor_one_is_not_recommended(cli, detector):
+    bare = replace(detector.manifest, gate=False)
+    networks = networks_of(detector.model)
+    del networks["gate"]
+    Model(bare, {name: detector.model.graphs[name] for name in networks}, pack_weights(networks)).save(
+        Path("a.planform")
+    )
+    options = ["--from", "a.planform", "--gate-share", 1, "--steps", 2, "-o", "run", *QUICK]
+    said = cli("train", make_dota(Path("data"), 10), *options).err
+    assert "its gate shuts out too many" in said
+    assert "use it with" not in said
+    gated = Detector("run")
+    assert gated.manifest.gate
+    assert (gated.detect(apron()[0]).corners == detector.detect(apron()[0]).corners).all()
+
+
+def test_training_the_finder_ends_its_shortcuts(cli):
+    cli("train", make_dota(Path("data"), 10), "--from", "overhead", "--steps", 4, "-o", "run", *QUICK)
+    manifest = load_model("run").manifest
+    assert (manifest.gate, manifest.scout_threshold, manifest.settled_iou) == (False, 0.25, 1)
 
 
 def test_a_run_that_is_worse_than_its_start_says_so(cli):

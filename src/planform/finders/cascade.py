@@ -52,8 +52,7 @@ _CHIP_REACH = 1.1  # In sizes from a candidate's centre: as far as any of its lo
 _WORTH_A_SECOND_LOOK = -2.0  # A logit of the first.
 _WORTH_A_THIRD_LOOK = 0.0  # A logit of the second.
 _AGREEING_IOU = 0.85
-_SETTLED_IOU = 0.9  # Two looks are enough if they agree so well,
-_SETTLED_LOGIT = 2  # and the second is this sure.
+_SETTLED_LOGIT = 2  # Of the second, if two looks that agree are to be enough.
 _FIRST_LOOK_WEIGHT = 0.35  # It was less well aimed than the second.
 _AGREEING_DEGREES = 10
 
@@ -160,6 +159,7 @@ class Cascade:
         self._runtime = runtime
         self._has_gate = manifest.gate
         self._scout_threshold = manifest.scout_threshold
+        self._settled_iou = manifest.settled_iou
         self._upright = np.array(manifest.knows) == Knows.UPRIGHT
 
     def tiles(self, scene: Scene) -> list[Window]:
@@ -279,7 +279,7 @@ class Cascade:
         hopeful = np.flatnonzero(logits > _WORTH_A_SECOND_LOOK)
         second = self._look([pyramids[index] for index in hopeful], boxes[hopeful], mirror=True)
         agreement = box_iou(boxes[hopeful], second.boxes).clip(min=_WORST_AGREEMENT)
-        settled = (agreement > _SETTLED_IOU) & (second.logits > _SETTLED_LOGIT)
+        settled = (agreement > self._settled_iou) & (second.logits > _SETTLED_LOGIT)
         boxes[hopeful] = _averaged(boxes[hopeful], second.boxes, settled, _FIRST_LOOK_WEIGHT)
         class_ids[hopeful] = second.class_ids
         if chances is not None and second.chances is not None:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -53,9 +54,11 @@ def write_geoparquet(tables: Sequence[Table], path: Path) -> None:
     geo = {"version": "1.1.0", "primary_column": _GEOMETRY, "columns": {_GEOMETRY: geometry}}
     described = describe_scenes([table.scene for table in tables])
     metadata = {"geo": json.dumps(geo), DESCRIPTION_KEY: json.dumps(described)}
-    with atomic(path) as scratch, scratch.open("wb") as file:
-        table = core.Table.from_pydict(arrays, metadata=metadata)
-        io.write_parquet(table, file, compression="snappy", key_value_metadata=metadata)
+    encoded = BytesIO()  # Python writes the file, so that a full disk is an OSError.
+    table = core.Table.from_pydict(arrays, metadata=metadata)
+    io.write_parquet(table, encoded, compression="snappy", key_value_metadata=metadata)
+    with atomic(path) as scratch:
+        scratch.write_bytes(encoded.getbuffer())
 
 
 def read_geoparquet(path: Path) -> "Features":

@@ -17,6 +17,10 @@ with_variable('way', azimuth(centroid($geometry), @nose),
 make_polygon(make_line(
 project(@nose, @size * 1.5, @way), project(@nose, @size, @way + pi() / 2), project(@nose, @size, @way - pi() / 2)
 )))))), NULL)"""
+# A label goes on the edge at its aircraft's tail, where it cannot be taken for a neighbour's.
+_TAIL = "centroid(make_line(point_n($geometry, 3), point_n($geometry, 4)))"
+_OVER_THE_POINT = 1
+_CENTRED = 4
 _LABELS_UP_TO_SCALE = 12_000
 
 
@@ -39,8 +43,8 @@ def _add_colours(root: Any, field: str, colours: Mapping[str, str]) -> None:
     for number, (value, colour) in enumerate({**colours, "": OTHER_COLOUR}.items()):  # "" takes all other values.
         _add(categories, "category", value=value, label=value or "other", symbol=number, render="true")
         symbol = _add(symbols, "symbol", type="fill", name=number, alpha=1, clip_to_extent=0)
-        _symbol_layer(symbol, "SimpleLine", line_color="0,0,0,140", line_width="0.8", line_width_unit="MM")
-        _symbol_layer(symbol, "SimpleLine", line_color=colour, line_width="0.4", line_width_unit="MM")
+        _symbol_layer(symbol, "SimpleLine", line_color="0,0,0,140", line_width="0.9", line_width_unit="MM")
+        _symbol_layer(symbol, "SimpleLine", line_color=colour, line_width="0.6", line_width_unit="MM")
         nose = _symbol_layer(symbol, "GeometryGenerator", SymbolType="Fill", geometryModifier=_NOSE)
         mark = _add(nose, "symbol", type="fill", name=f"@{number}@2", alpha=1)
         _symbol_layer(mark, "SimpleFill", color=colour, outline_color="0,0,0,140", outline_width="0.2")
@@ -48,10 +52,11 @@ def _add_colours(root: Any, field: str, colours: Mapping[str, str]) -> None:
 
 def _add_labels(root: Any, expression: str) -> None:
     settings = _add(_add(root, "labeling", type="simple"), "settings")
-    text = _add(settings, "text-style", fieldName=expression, isExpression=1, fontSize=9, textColor="255,255,255,255")
+    font = {"fontSize": 9, "fontWeight": 75, "namedStyle": "Bold", "textColor": "255,255,255,255"}
+    text = _add(settings, "text-style", fieldName=expression, isExpression=1, **font)
     _add(text, "text-buffer", bufferDraw=1, bufferSize=0.7, bufferSizeUnits="MM", bufferColor="20,24,30,255")
-    outside_the_polygon = 8
-    _add(settings, "placement", placement=outside_the_polygon, dist=1, distUnits="MM")
+    at_the_tail = {"geometryGenerator": _TAIL, "geometryGeneratorEnabled": 1, "geometryGeneratorType": "PointGeometry"}
+    _add(settings, "placement", placement=_OVER_THE_POINT, quadOffset=_CENTRED, **at_the_tail)
     _add(settings, "rendering", scaleVisibility=1, scaleMin=0, scaleMax=_LABELS_UP_TO_SCALE, drawLabels=1)
 
 

@@ -1,28 +1,23 @@
 """A run as a model to hand on: int8 where that holds accuracy, or plain ONNX for other programs."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from planform.datasets import Dataset, Sample, read_dataset
-from planform.detection.detector import Detector
-from planform.evaluation.api import evaluate_samples
 from planform.evaluation.classes import in_the_models_words
-from planform.evaluation.metrics import Figures
 from planform.families import family_of
 from planform.families.networks import networks_of
 from planform.files import StrPath, atomic
 from planform.model_file import Model, load_model
 from planform.training.data import load_data
-from planform.training.export.calibration import calibrated, validation_rule
+from planform.training.export.calibration import calibrated
+from planform.training.export.checking import is_as_good
 from planform.training.export.compacting import compacted
 from planform.training.export.graphs import to_onnx
 from planform.training.export.quantising import quantised
-from planform.training.export.shortcuts import with_a_strict_scout
+from planform.training.export.shortcuts import with_fewer_looks
 from planform.training.settings import SETTINGS, stored_settings
-
-log = logging.getLogger(__name__)
 
 _TOLERATED_LOSSES = {"best_f1": 0.005, "ap50_95": 0.01, "role_accuracy": 0.01}
 
@@ -43,24 +38,6 @@ def write_onnx_folder(model: Model, folder: Path) -> None:
             (scratch / f"{name}.onnx").write_bytes(graph)
 
 
-def _figures(metrics: Figures) -> Figures:
-    """With each class's AP weighed by its objects, or one box of a rare class would decide."""
-    own = [figures for figures in metrics["classes"].values() if "ap50_95" in figures]
-    total = sum(figures["objects"] for figures in own)
-    return metrics | {"ap50_95": round(sum(figures["ap50_95"] * figures["objects"] / total for figures in own), 4)}
-
-
-def _int8_if_as_good(model: Model, samples: Sequence[Sample]) -> Model:
-    small = quantised(model, samples)
-    rule = validation_rule(model.manifest)
-    before, after = (_figures(evaluate_samples(samples, Detector(one), rule).metrics) for one in (model, small))
-    holds = all((before.get(key) or 0) - (after.get(key) or 0) <= most for key, most in _TOLERATED_LOSSES.items())
-    kept = "int8" if holds else "float"
-    changes = ", ".join(f"{key} {before[key]} to {after[key]}" for key in _TOLERATED_LOSSES if before.get(key))
-    log.info(f"from float to int8: {changes}; keeping {kept}")
-    return small if holds else model
-
-
 def released(source: StrPath, data: StrPath | None, int8: bool, compact: bool) -> Model:
     """The model quantised and calibrated on `data`, or on its run's validation pictures, where there are any."""
     model = load_model(source)
@@ -78,8 +55,9 @@ def released(source: StrPath, data: StrPath | None, int8: bool, compact: bool) -
     if compact:
         model = compacted(model)
     if samples and int8:
-        model = _int8_if_as_good(model, samples)
+        small = quantised(model, samples)
+        model = small if is_as_good(model, small, samples, _TOLERATED_LOSSES, "from float to int8") else model
     finder_is_the_starts = settings is not None and settings.namer_share == 1 and data is None
     if not finder_is_the_starts:
-        model = with_a_strict_scout(model, samples)
+        model = with_fewer_looks(model, samples)
     return calibrated(model, samples, scores_too=not finder_is_the_starts) if samples else model

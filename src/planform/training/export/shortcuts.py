@@ -1,14 +1,11 @@
 """A cascade's shortcuts, each of which is taken only if validation pictures show that it loses next to nothing."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from planform.datasets import Sample
-from planform.detection.detector import Detector
-from planform.evaluation.api import evaluate_samples
 from planform.finders.gate import gate_cells, openings
 from planform.finders.sheets import inside
 from planform.geometry.boxes import inverse, sizes, transform_boxes
@@ -17,17 +14,16 @@ from planform.imagery.pyramid import halve
 from planform.imagery.scene import Reading, Window
 from planform.model_file import Manifest, Model
 from planform.runtimes.runtime import Runtime
-from planform.training.export.calibration import validation_rule
-
-log = logging.getLogger(__name__)
+from planform.training.export.checking import is_as_good
 
 LEAST_GATE_RECALL = 0.97
 _GATED_SIZES = (16, 120)  # Smaller aircraft are found in a closer look, and larger ones at quarter size.
 _LONGEST_SIDE = 2048  # Of the part of each picture that is tried.
 
 _STRICT_THRESHOLD = 0.4  # It spares the inspector about two thirds of the scout's false alarms.
+_SETTLED_IOU = 0.9
 _ENOUGH_OBJECTS = 300
-_TOLERATED_LOSS = 0.002
+_TOLERATED_LOSSES = {"best_f1": 0.002, "ap50_95": 0.01}
 
 
 def gate_recall(runtime: Runtime, manifest: Manifest, samples: Sequence[Sample]) -> float:
@@ -43,14 +39,11 @@ def gate_recall(runtime: Runtime, manifest: Manifest, samples: Sequence[Sample])
     return float(np.mean(seen)) if seen else 1.0
 
 
-def with_a_strict_scout(model: Model, samples: Sequence[Sample]) -> Model:
-    """A well-trained scout is sure of nearly every aircraft, so its doubts need no inspection."""
+def with_fewer_looks(model: Model, samples: Sequence[Sample]) -> Model:
+    """A well-trained cascade need not inspect what its scout doubts, nor look a third time at a box that is settled."""
     if "scout" not in model.graphs or sum(len(sample.labels) for sample in samples) < _ENOUGH_OBJECTS:
         return model
-    thresholds = Manifest.scout_threshold, _STRICT_THRESHOLD
-    lenient, strict = (replace(model, manifest=replace(model.manifest, scout_threshold=own)) for own in thresholds)
-    rule = validation_rule(model.manifest)
-    before, after = (evaluate_samples(samples, Detector(one), rule).metrics["best_f1"] for one in (lenient, strict))
-    chosen = strict if (before or 0) - (after or 0) <= _TOLERATED_LOSS else lenient
-    log.info(f"with a strict scout: best_f1 {before} to {after}; its threshold is {chosen.manifest.scout_threshold}")
-    return chosen
+    thorough = replace(model.manifest, scout_threshold=Manifest.scout_threshold, settled_iou=Manifest.settled_iou)
+    quick = replace(model.manifest, scout_threshold=_STRICT_THRESHOLD, settled_iou=_SETTLED_IOU)
+    before, after = (replace(model, manifest=manifest) for manifest in (thorough, quick))
+    return after if is_as_good(before, after, samples, _TOLERATED_LOSSES, "with fewer looks") else before

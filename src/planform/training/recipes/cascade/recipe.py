@@ -57,7 +57,7 @@ def plan(settings: Settings, manifest: Manifest, start: Manifest | None) -> Mani
     keeps_gate = bool(start and start.gate and settings.namer_share == 1)
     manifest = replace(manifest, working_gsd=WORKING_GSD, gate=keeps_gate or bool(settings.gate_share))
     if start and 1 in (settings.namer_share, settings.gate_share):
-        manifest = replace(manifest, scout_threshold=start.scout_threshold)
+        manifest = replace(manifest, scout_threshold=start.scout_threshold, settled_iou=start.settled_iou)
     if settings.names_classes and start:
         return replace(manifest, knows=start.knows[:1] * len(manifest.classes), namer=Naming(manifest.classes))
     fixed_wing = [label for label in manifest.classes if label.casefold() != HELICOPTER]
