@@ -3,6 +3,7 @@
 import threading
 from dataclasses import replace
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -96,7 +97,7 @@ def test_a_file_of_jpeg_tiles_that_is_cut_short_is_refused(detector):
     write_raster("a.tif", np.tile(apron()[0], (2, 2, 1)), **UTM, **JPEG_TILES)
     with rasterio.open("a.tif") as file:
         last = int(file.get_tag_item("BLOCK_OFFSET_4_3", "TIFF", bidx=1))
-    with open("a.tif", "r+b") as file:
+    with Path("a.tif").open("r+b") as file:
         file.truncate(last + 200)
     with pytest.raises(PlanformError, match=r"a\.tif"):
         detector.detect("a.tif")
