@@ -29,6 +29,7 @@ CASES = {
     "a 40,000 px tiled TIFF": detecting("40k.tif"),
     "the same in 100 tiles": detecting("order"),
     "a mosaic of 19,600 tiles of 64 px": detecting("chips"),
+    "a 4,000 px TIFF at 3 m": ("detect 4k.tif --gsd 3 -o out.gpkg", "overhead.detect('4k.tif', gsd=3)"),
     "a 20,000 px COG": detecting("cog.tif"),
     "a 20,000 px striped TIFF, 4 bands of 16 bits": detecting("striped.tif"),
     "an 8,000 px JPEG 2000": detecting("scene.jp2"),

@@ -29,7 +29,7 @@ def _graphs(manifest: Manifest) -> dict[str, Graph]:
     if manifest.namer:
         graphs["namer"] = Graph(("logits",), CHIP, takes_chips=True, int8=True, float_layers=_LAST_LAYERS)
     if manifest.gate:
-        graphs["gate"] = Graph(("cells",), int8=True)
+        graphs["gate"] = Graph(("cells",), int8=True, on_demand=True)
     return graphs
 
 

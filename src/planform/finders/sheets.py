@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from planform.arrays import Array, Flags, Ints, Pixels
-from planform.imagery.pyramid import pad_to_multiple
+from planform.imagery.pyramid import pad_to
 from planform.imagery.scene import Window
 from planform.runtimes.runtime import Runtime
 from planform.sharing import side_by_side
 
 SHEET = 512  # The width of a sheet, and its greatest height.
 _STEP = 128  # Of heights and widths.
+_COMMON_SIDES = range(257, 513)  # Datasets have many such pictures, for which a whole step would be much.
 
 
 class Sheet(NamedTuple):
@@ -25,7 +26,8 @@ class Sheet(NamedTuple):
 
 def in_a_usual_shape(pixels: Pixels) -> Pixels:
     """A whole picture, with black added below and to the right."""
-    return pad_to_multiple(pixels, _STEP)
+    steps = [(side, _STEP // 2 if side in _COMMON_SIDES else _STEP) for side in pixels.shape[1::-1]]
+    return pad_to(pixels, *(side + -side % step for side, step in steps))
 
 
 def inside(points: Array, edges: Ints) -> Flags:

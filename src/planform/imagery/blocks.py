@@ -51,4 +51,5 @@ class Blocks:
 
     def clear(self) -> None:
         """Forget every block."""
-        self._recent.clear()
+        with self._lock:
+            self._recent.clear()

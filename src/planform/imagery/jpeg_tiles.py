@@ -1,54 +1,64 @@
 """A TIFF's JPEG tiles, decoded by libjpeg-turbo, which takes a quarter of the time of the libjpeg in GDAL's wheels."""
 
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 import simplejpeg
 
 from planform.arrays import Pixels
+from planform.imagery.blocks import Blocks
+from planform.imagery.handles import Handles
 from planform.imagery.scene import Window
 
 _MARKER = 2  # Bytes. The tables end with an "end of image", and each tile begins with a "start of image".
+_CACHED_PIXELS = 4_000_000  # A mosaic's windows straddle its files' tiles, so each is asked for several times.
+
+
+def has_jpeg_tiles(dataset: Any) -> bool:
+    """Whether a raster is stored as `JpegTiles` needs."""
+    return bool(
+        dataset.driver == "GTiff"
+        and dataset.dtypes == ("uint8",) * 3
+        and dataset.get_tag_item("COMPRESSION", "IMAGE_STRUCTURE") == "YCbCr JPEG"
+        and dataset.block_shapes[0][1] < dataset.width
+        and dataset.get_tag_item("JPEGTABLES", "TIFF", bidx=1)
+    )
 
 
 class JpegTiles:
-    """Reads whole tiles of one file."""
+    """Reads one file at full size. GDAL still says where each tile is."""
 
-    def __init__(self, dataset: Any) -> None:
-        self._path = dataset.name
+    def __init__(self, dataset: Any, handles: Handles) -> None:
+        self._path = Path(dataset.name)
+        self._handles = handles
         self._height, self._width = dataset.block_shapes[0]
         self._tables = bytes.fromhex(dataset.get_tag_item("JPEGTABLES", "TIFF", bidx=1))[:-_MARKER]
+        bounds = Window(0, 0, dataset.width, dataset.height)
+        self._recent = Blocks(bounds, (self._width, self._height), _CACHED_PIXELS, self._decode)
 
-    @staticmethod
-    def can_read(dataset: Any) -> bool:
-        """Whether a raster is stored in that way."""
-        return bool(
-            dataset.driver == "GTiff"
-            and dataset.dtypes == ("uint8",) * 3
-            and dataset.get_tag_item("COMPRESSION", "IMAGE_STRUCTURE") == "YCbCr JPEG"
-            and dataset.block_shapes[0][1] < dataset.width
-            and dataset.get_tag_item("JPEGTABLES", "TIFF", bidx=1)
-        )
-
-    def read(self, dataset: Any, window: Window) -> Pixels | None:
-        """None, for GDAL to deal with, if the window is not at a tile's corner or a tile is absent or damaged."""
-        if window.left % self._width or window.top % self._height:
-            return None
-        pixels = np.empty((window.height, window.width, 3), np.uint8)
-        with open(self._path, "rb") as file:  # noqa: PTH123
-            for tile in window.tiles(self._width, self._height):
-                place = f"{tile.left // self._width}_{tile.top // self._height}"
-                start, size = (
-                    dataset.get_tag_item(f"BLOCK_{key}_{place}", "TIFF", bidx=1) for key in ("OFFSET", "SIZE")
-                )
-                if not start or not size:
-                    return None
-                file.seek(int(start) + _MARKER)
-                try:
-                    decoded = simplejpeg.decode_jpeg(self._tables + file.read(int(size) - _MARKER), fastupsample=True)
-                    if decoded.shape == pixels.shape == (self._height, self._width, 3):
-                        return np.asarray(decoded)
-                    pixels[tile.relative_to(window).slices] = decoded[: tile.height, : tile.width]
-                except ValueError:
-                    return None
+    def _decode(self, tile: Window) -> Pixels:
+        place = f"{tile.left // self._width}_{tile.top // self._height}"
+        with self._handles.one(pixels=0) as dataset:
+            start, size = (dataset.get_tag_item(f"BLOCK_{key}_{place}", "TIFF", bidx=1) for key in ("OFFSET", "SIZE"))
+        if not start or not size:
+            raise ValueError("the tile is absent")
+        with self._path.open("rb") as file:
+            file.seek(int(start))
+            stream = self._tables + file.read(min(int(size), 4 * self._width * self._height))[_MARKER:]
+        if simplejpeg.decode_jpeg_header(stream)[:2] != (self._height, self._width):
+            raise ValueError("the tile is of another size")
+        pixels: Pixels = simplejpeg.decode_jpeg(stream, fastupsample=True)
         return pixels
+
+    def read(self, window: Window) -> Pixels | None:
+        """None if a tile is absent or damaged, which GDAL deals with."""
+        is_one_tile = (window.width, window.height) == (self._width, self._height)
+        is_one_tile &= not window.left % self._width and not window.top % self._height
+        try:
+            return self._decode(window) if is_one_tile else self._recent.read(window)
+        except (ValueError, OSError):
+            return None
+
+    def forget(self) -> None:
+        """Free the tiles that are kept."""
+        self._recent.clear()

@@ -116,7 +116,8 @@ class Mosaic:
         view = view_of(corners, width, height)
         values = np.zeros((height, width, self.channels), self.dtype)
         filled: list[Window] = []
-        for index in np.sort(self._index.query(shapely.box(*corners.ravel()))).tolist():
+        indices = np.sort(self._index.query(shapely.box(*corners.ravel()))).tolist()
+        for index in indices:
             to_view = (view @ np.vstack([self._tiles[index].matrix, [0, 0, 1]]))[:2]
             file = self._file(index)
             under = _pixels_under(file, to_view, width, height)
@@ -125,6 +126,8 @@ class Mosaic:
             if missing is not None and not missing.any():
                 continue
             if part := read_into_view(file, to_view, width, height):
+                if len(indices) == 1 and part[1].shape == values.shape:
+                    return part[1].astype(self.dtype, copy=False)
                 np.copyto(values[under.slices], part[1], where=True if missing is None else missing[..., None])
                 filled.append(under)
         return values

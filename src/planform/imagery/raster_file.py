@@ -18,7 +18,7 @@ from planform.files import as_text
 from planform.imagery import gdal_files, metadata
 from planform.imagery.archives import place_of
 from planform.imagery.handles import Handles
-from planform.imagery.jpeg_tiles import JpegTiles
+from planform.imagery.jpeg_tiles import JpegTiles, has_jpeg_tiles
 from planform.imagery.scene import SceneInfo, Window, check_size
 from planform.imagery.sources import is_url, public_name, stand_in_names
 from planform.vendors.delivery import facts_about
@@ -124,7 +124,6 @@ class RasterFile:
             self.storage = _storage(dataset, name)
             as_stored = tuple(self._bands) == (1, 2, 3) and not self._nodata and not self._has_mask
             is_a_file = not self._page_read and os.path.isfile(dataset.name)  # noqa: PTH113  This never raises.
-            self._jpeg_tiles = JpegTiles(dataset) if as_stored and is_a_file and JpegTiles.can_read(dataset) else None
 
         gsd = georeference.gsd(dataset.width / 2, dataset.height / 2) if georeference else None
         self.info = SceneInfo(name, dataset.width, dataset.height, gsd, georeference, acquired, bands=bands)
@@ -132,6 +131,8 @@ class RasterFile:
         self.dtype = stored if stored in _AS_STORED else "float32"
         self.channels = len(self._bands) if self._palette is None else 3
         self._handles = Handles(self.source, self._page_read, dataset, options, can_reopen=not self.storage.in_order)
+        is_quick = as_stored and is_a_file and has_jpeg_tiles(dataset)
+        self._jpeg_tiles = JpegTiles(dataset, self._handles) if is_quick else None
 
     def read(self, corners: Floats, width: int, height: int) -> Array:
         """What lies between two corners, at this size: [height, width, channels], and 0 where there is no data."""
@@ -141,8 +142,7 @@ class RasterFile:
         resampling = smooth if self._palette is None else Resampling.nearest
         shape = len(self._bands), height, width
         if self._jpeg_tiles and (window.width, window.height) == (width, height) and not (corners % 1).any():
-            with self._handles.one(pixels=0) as dataset:
-                pixels = self._jpeg_tiles.read(dataset, Window(int(left), int(top), int(right), int(bottom)))
+            pixels = self._jpeg_tiles.read(Window(int(left), int(top), int(right), int(bottom)))
             if pixels is not None:
                 return pixels
         with self._handles.one(pixels=int(window.width * window.height)) as dataset:
@@ -175,6 +175,8 @@ class RasterFile:
     def rest(self) -> None:
         """Close the handles that no thread is using. Reading opens them again."""
         self._handles.close()
+        if self._jpeg_tiles:
+            self._jpeg_tiles.forget()
 
     def close(self) -> None:
         """Let go of the file."""

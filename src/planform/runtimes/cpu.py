@@ -34,7 +34,7 @@ _CHIP_BYTES = 20_000_000  # A job is long once a graph has seen so many,
 _PICTURE_BYTES = 60_000_000  # or so many.
 _USES_WORTH_FIXING = 3
 _LARGE_BYTES = 6_000_000
-_MOST_FIXED_BYTES = 120_000_000  # Of the inputs of all the fixed shapes, with each counted as at least
+_MOST_FIXED_BYTES = 90_000_000  # Of the inputs of all the fixed shapes, with each counted as at least
 _LEAST_FIXED_BYTES = 1_500_000  # this.
 _WORTH_SHARING_BYTES = 1_000_000  # A smaller input is done before a second core has woken.
 

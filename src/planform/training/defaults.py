@@ -80,7 +80,7 @@ def _rules(settings: Settings, family: Family) -> dict[str, Any]:
         "the gate's share must be from 0 to 1": 0 <= (settings.gate_share or 0) <= 1,
         "coarse and clutter must be from 0 to 1": 0 <= settings.coarse <= 1 and 0 <= settings.clutter <= 1,
         "only a model that is fine-tuned can leave its finder as it is": settings.start
-        or (settings.finder_share != 0 and 1 not in (settings.namer_share, settings.gate_share)),
+        or (settings.finder_share != 0 and not settings.leaves_the_finder),
         "the optimizer must be adamw or sgd": settings.optimizer in ("adamw", "sgd"),
         "the schedule must be linear or constant": settings.schedule in ("linear", "constant"),
         "frozen must be 3, 4 or 5": settings.frozen in (None, 3, 4, 5),

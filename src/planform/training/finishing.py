@@ -54,7 +54,7 @@ def _model_of(loop: Loop, family: Family, manifest: Manifest, start: Model | Non
 
 def _calibrated(model: Model, loop: Loop, samples: list[Sample]) -> Model:
     runtime = TorchRuntime(networks_of(model), loop.device)
-    return calibrated(model, samples, runtime, scores_too=loop.settings.namer_share != 1)
+    return calibrated(model, samples, runtime, scores_too=not loop.settings.leaves_the_finder)
 
 
 def _gate_shortcoming(model: Model, loop: Loop, samples: list[Sample]) -> str | None:

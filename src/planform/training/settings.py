@@ -73,6 +73,11 @@ class Settings:
     clutter: float = 0
 
     @property
+    def leaves_the_finder(self) -> bool:
+        """Whether only a namer or a gate is trained, so that the start's boxes and scores stay."""
+        return 1 in (self.namer_share, self.gate_share)
+
+    @property
     def architecture(self) -> Architecture:
         """Of the finder."""
         return Architecture(self.model, self.backbone, self.width, self.size, self.fusion)

@@ -57,7 +57,8 @@ def released(source: StrPath, data: StrPath | None, int8: bool, compact: bool) -
     if samples and int8:
         small = quantised(model, samples)
         model = small if is_as_good(model, small, samples, _TOLERATED_LOSSES, "from float to int8") else model
-    finder_is_the_starts = settings is not None and settings.namer_share == 1 and data is None
-    if not finder_is_the_starts:
-        model = with_fewer_looks(model, samples)
-    return calibrated(model, samples, scores_too=not finder_is_the_starts) if samples else model
+    if not samples:
+        return model
+    own_run = settings if data is None else None
+    model = calibrated(model, samples, scores_too=not (own_run and own_run.leaves_the_finder))
+    return model if own_run and own_run.namer_share == 1 else with_fewer_looks(model, samples)

@@ -21,9 +21,9 @@ _GATED_SIZES = (16, 120)  # Smaller aircraft are found in a closer look, and lar
 _LONGEST_SIDE = 2048  # Of the part of each picture that is tried.
 
 _STRICT_THRESHOLD = 0.4  # It spares the inspector about two thirds of the scout's false alarms.
-_SETTLED_IOU = 0.9
+_SETTLED_IOU = 0.96
 _ENOUGH_OBJECTS = 300
-_TOLERATED_LOSSES = {"best_f1": 0.002, "ap50_95": 0.01}
+_TOLERATED_LOSSES = {"best_f1": 0.002, "ap50_95": 0.005}
 
 
 def gate_recall(runtime: Runtime, manifest: Manifest, samples: Sequence[Sample]) -> float:

@@ -56,7 +56,7 @@ def plan(settings: Settings, manifest: Manifest, start: Manifest | None) -> Mani
     # A start's gate is dropped if the finder is trained further, since it would shut out what is newly taught.
     keeps_gate = bool(start and start.gate and settings.namer_share == 1)
     manifest = replace(manifest, working_gsd=WORKING_GSD, gate=keeps_gate or bool(settings.gate_share))
-    if start and 1 in (settings.namer_share, settings.gate_share):
+    if start and settings.leaves_the_finder:
         manifest = replace(manifest, scout_threshold=start.scout_threshold, settled_iou=start.settled_iou)
     if settings.names_classes and start:
         return replace(manifest, knows=start.knows[:1] * len(manifest.classes), namer=Naming(manifest.classes))
@@ -96,7 +96,7 @@ def train(loop: Loop, store: Store, manifest: Manifest, start: Manifest | None) 
         _train_gate(loop, store, settings.gate_share)
     default_share = _NAMER_SHARE if settings.kinds else 0
     namer_share = default_share if settings.namer_share is None else settings.namer_share
-    if namer_share < 1 and settings.gate_share != 1:
+    if not settings.leaves_the_finder:
         scout_share = (1 - namer_share) * (_SCOUT_SHARE if settings.finder_share is None else settings.finder_share)
         _train_scout(loop, store, scout_share)
         may_lack_labels = np.flatnonzero(has_upright_labels & (not settings.labels_complete))
