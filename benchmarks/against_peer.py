@@ -111,7 +111,7 @@ def main():
     parser.add_argument("--scratch", type=Path, help="a folder to keep the inputs in for another run")
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
-    detector, peer = Detector(device=options.device), [options.peer_python, options.peer_script]
+    peer = [options.peer_python, options.peer_script]
     with tempfile.TemporaryDirectory() as temporary:
         cases = make_cases(options.scratch or Path(temporary), options.data)
         if options.device != "cpu":
@@ -119,7 +119,8 @@ def main():
             peer += [options.device, *cases.values(), "2560"]
         print("| Input | `detect_all` | `detect`, one at a time | Peer, ms a megapixel |\n| --- | --- | --- | --- |")
         for name, folder in cases.items():
-            print("| {} | {:.1f}x | {:.1f}x | {:.1f} |".format(name, *compare(detector, folder, peer)), flush=True)
+            ratios = compare(Detector(device=options.device), folder, peer)
+            print("| {} | {:.1f}x | {:.1f}x | {:.1f} |".format(name, *ratios), flush=True)
         if options.device == "cpu":
             compare_start_up(min(list(cases.values())[1].iterdir()), options.peer_python)
 

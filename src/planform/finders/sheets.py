@@ -24,10 +24,13 @@ class Sheet(NamedTuple):
     places: Ints  # [N, 4] their edges on the sheet
 
 
+def _usual_side(side: int) -> int:
+    return side + -side % (_STEP // 2 if side in _COMMON_SIDES else _STEP)
+
+
 def in_a_usual_shape(pixels: Pixels) -> Pixels:
     """A whole picture, with black added below and to the right."""
-    steps = [(side, _STEP // 2 if side in _COMMON_SIDES else _STEP) for side in pixels.shape[1::-1]]
-    return pad_to(pixels, *(side + -side % step for side, step in steps))
+    return pad_to(pixels, _usual_side(pixels.shape[1]), _usual_side(pixels.shape[0]))
 
 
 def inside(points: Array, edges: Ints) -> Flags:

@@ -1,5 +1,6 @@
 """A TIFF's JPEG tiles, decoded by libjpeg-turbo, which takes a quarter of the time of the libjpeg in GDAL's wheels."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,13 +34,22 @@ class JpegTiles:
         self._handles = handles
         self._height, self._width = dataset.block_shapes[0]
         self._tables = bytes.fromhex(dataset.get_tag_item("JPEGTABLES", "TIFF", bidx=1))[:-_MARKER]
+        self._places: dict[int, list[tuple[str | None, ...]]] = {}
         bounds = Window(0, 0, dataset.width, dataset.height)
         self._recent = Blocks(bounds, (self._width, self._height), _CACHED_PIXELS, self._decode)
 
+    def _places_in(self, row: int) -> list[tuple[str | None, ...]]:
+        """The start and size of each tile of a row. Taking a handle costs more than asking it."""
+        if (places := self._places.get(row)) is None:
+            with self._handles.one(pixels=0) as dataset:
+                ask = partial(dataset.get_tag_item, dm="TIFF", bidx=1)
+                columns = range(-(-dataset.width // self._width))
+                places = [(ask(f"BLOCK_OFFSET_{x}_{row}"), ask(f"BLOCK_SIZE_{x}_{row}")) for x in columns]
+            self._places[row] = places
+        return places
+
     def _decode(self, tile: Window) -> Pixels:
-        place = f"{tile.left // self._width}_{tile.top // self._height}"
-        with self._handles.one(pixels=0) as dataset:
-            start, size = (dataset.get_tag_item(f"BLOCK_{key}_{place}", "TIFF", bidx=1) for key in ("OFFSET", "SIZE"))
+        start, size = self._places_in(tile.top // self._height)[tile.left // self._width]
         if not start or not size:
             raise ValueError("the tile is absent")
         with self._path.open("rb") as file:
@@ -62,3 +72,4 @@ class JpegTiles:
     def forget(self) -> None:
         """Free the tiles that are kept."""
         self._recent.clear()
+        self._places.clear()

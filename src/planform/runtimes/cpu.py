@@ -4,7 +4,7 @@ import logging
 import math
 import platform
 import threading
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -32,10 +32,12 @@ _FEW_CHIPS = 4
 _CHIPS_IN_A_LONG_JOB = (8, 4, 2, 1)  # Larger batches are a tenth quicker, and smaller ones need no filling up.
 _CHIP_BYTES = 20_000_000  # A job is long once a graph has seen so many,
 _PICTURE_BYTES = 60_000_000  # or so many.
-_USES_WORTH_FIXING = 3
+_RECENT_CALLS = 1000
+_USES_WORTH_FIXING = 3  # Among those;
+_USES_WORTH_A_SWAP = 25  # and once there is no room, so that shapes do not keep ousting each other.
 _LARGE_BYTES = 6_000_000
-_MOST_FIXED_BYTES = 90_000_000  # Of the inputs of all the fixed shapes, with each counted as at least
-_LEAST_FIXED_BYTES = 1_500_000  # this.
+_MOST_FIXED_BYTES = 100_000_000  # Of the inputs of all the fixed shapes, of which each thread holds about four times
+_LEAST_FIXED_BYTES = 700_000  # as much. Each counts as at least this.
 _WORTH_SHARING_BYTES = 1_000_000  # A smaller input is done before a second core has woken.
 
 _INT8_MACHINES = ("x86_64", "amd64")  # On ARM, OpenVINO's int8 kernels give empty or wrong outputs.
@@ -68,8 +70,9 @@ class CpuRuntime:
         self._one_core_each = one_core_each
         self._core = ov.Core()
         self._lock = threading.Lock()
-        self._uses: Counter[_Compiled] = Counter()
+        self._recent: deque[_Compiled] = deque(maxlen=_RECENT_CALLS)
         self._bytes_seen: Counter[str] = Counter()
+        self._is_full = False
         self._exported: dict[_Compiled, bytes] = {}
         self._idle: dict[_Compiled, list[Any]] = {}  # Requests that no thread is using, least recently used first.
         self._options: dict[str, Any] = {
@@ -182,10 +185,12 @@ class CpuRuntime:
             return _Compiled(graph, batch.shape if takes_chips else None, on_all_cores=True)
         is_long = self._is_a_long_job(graph)
         fixed = _Compiled(graph, batch.shape, on_all_cores=is_long and batch.size > _WORTH_SHARING_BYTES and is_alone())
-        self._uses[fixed] += 1
-        if takes_chips or (is_long and self._uses[fixed] >= _USES_WORTH_FIXING):
+        if takes_chips:
             return fixed
-        return fixed._replace(shape=None)
+        self._recent.append(fixed)
+        enough = _USES_WORTH_A_SWAP if self._is_full else _USES_WORTH_FIXING
+        is_worth_it = fixed in self._idle or (is_long and self._recent.count(fixed) >= enough)
+        return fixed if is_worth_it else fixed._replace(shape=None)
 
     def _idle_requests(self, graph: str, batch: Pixels) -> tuple[_Compiled, list[Any]]:
         """The form to run a batch in, and its free requests. Call with the lock held."""
@@ -203,8 +208,9 @@ class CpuRuntime:
         for compiled in reversed(list(self._idle)[:-1]):
             room -= max(math.prod(compiled.shape), _LEAST_FIXED_BYTES) if compiled.shape else 0
             if room < 0 and compiled.shape:
-                del self._idle[compiled], self._uses[compiled]
+                del self._idle[compiled]
                 self._exported.pop(compiled, None)
+                self._is_full = True
 
     def _infer(self, graph: str, batch: Pixels) -> list[Array]:
         with self._lock:
