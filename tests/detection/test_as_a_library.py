@@ -2,6 +2,8 @@
 
 import json
 import pickle
+import subprocess
+import sys
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -182,3 +184,27 @@ def test_a_damaged_or_unknown_model_gives_one_line(cli, member, damage):
                 bad.writestr(name, content)
     [line] = cli("detect", "a.png", "--model", Path("bad.planform"), status=1).err.splitlines()
     assert line.startswith("error: bad.planform: not a usable Planform model: ")
+
+
+def test_threads_that_first_use_openvino_together_do_not_deadlock():
+    code = """
+import faulthandler, sys, threading
+from planform.model_file import load_model
+from planform.runtimes.cpu import ov
+faulthandler.dump_traceback_later(30, exit=True)
+core = ov.Core()
+graph = core.read_model(load_model("overhead").graphs["scout"], b"")
+graph.reshape([1, 32, 32, 3])
+tensor, go = core.compile_model(graph, "CPU").create_infer_request().get_input_tensor(), []
+def use():
+    while not go:  # Each is waiting for Python's lock when the first lets go of it.
+        pass
+    tensor.data
+sys.setswitchinterval(1e-6)
+threads = [threading.Thread(target=use) for _ in range(4)]
+[thread.start() for thread in threads]
+go.append(True)
+[thread.join() for thread in threads]
+print("done")
+"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "done\n"

@@ -26,6 +26,9 @@ from openvino import opset13  # noqa: E402
 
 log = logging.getLogger(__name__)
 
+# OpenVINO sets up its link to NumPy on first use, and deadlocks if two threads get there together.
+_FIRST_USE = ov.Tensor(np.zeros(1, np.uint8), shared_memory=True).data
+
 # A graph fixed to one shape runs at least a third faster, but takes a tenth of a second to compile. That pays for
 # chips, and in a long job for any shape that keeps coming.
 _FEW_CHIPS = 4
