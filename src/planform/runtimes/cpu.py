@@ -45,6 +45,7 @@ _WORTH_SHARING_BYTES = 1_000_000  # A smaller input is done before a second core
 
 _INT8_MACHINES = ("x86_64", "amd64")  # On ARM, OpenVINO's int8 kernels give empty or wrong outputs.
 _IN_FLOAT = {"LP_TRANSFORMS_MODE": "NO"}
+_IN_HALF = {"INFERENCE_PRECISION_HINT": "f16"}  # It has other kernels on ARM, where some of float's go wrong with SME.
 _PROBE_SIDE = 64
 _PROBE_VALUES = 24
 _PROBE_TOLERANCE = 0.15  # Of the largest value. Rounding differs between CPUs by far less.
@@ -82,8 +83,10 @@ class CpuRuntime:
             "INFERENCE_PRECISION_HINT": "f32",
             "ENABLE_CPU_PINNING": False,
         }
+        self._fallback: tuple[str, str, dict[str, str]] | None = "int8", "float, more slowly", _IN_FLOAT
         if platform.machine().lower() not in _INT8_MACHINES:
             self._options |= _IN_FLOAT
+            self._fallback = "float", "half precision", _IN_HALF
         weights = cache(model.weights)
         try:
             self._graphs = {name: self._read(name, weights) for name in graphs}
@@ -107,16 +110,17 @@ class CpuRuntime:
         return ov.Model(results, [pixels])
 
     def _start(self) -> None:
-        """Compile what every search needs. Graphs that fail their self-test in int8 get another try in float."""
+        """Compile what every search needs. Graphs that fail their self-test get one try in another precision."""
         needed = [name for name, graph in self._declared.items() if not graph.on_demand]
         try:
             with ThreadPoolExecutor() as pool:
                 list(pool.map(self._compile_and_test, needed))
         except _WrongAnswerError as error:
-            if _IN_FLOAT.items() <= self._options.items():
+            if not self._fallback:
                 raise self._nonsense(str(error)) from None
-            log.warning("OpenVINO gives wrong int8 answers on this machine, so the model runs in float, more slowly")
-            self._options |= _IN_FLOAT
+            (wrong, instead, options), self._fallback = self._fallback, None
+            log.warning(f"OpenVINO gives wrong {wrong} answers on this machine, so the model runs in {instead}")
+            self._options |= options
             self._exported.clear()
             self._start()
 
