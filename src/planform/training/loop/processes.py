@@ -1,5 +1,7 @@
 """Training on several GPUs or machines."""
 
+import atexit
+import gc
 import os
 from collections.abc import Callable
 from datetime import timedelta
@@ -15,6 +17,13 @@ T = TypeVar("T")
 _PATIENCE = timedelta(hours=2)  # The others wait while the first process mines.
 
 
+def _leave() -> None:
+    """The group's threads abort the process if they are still at work when Python shuts down."""
+    gc.collect()  # The networks' wrappers hold the group, whose threads end only when it is freed.
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
+
+
 class ProcessGroup:
     """The processes that torchrun started, or just this one."""
 
@@ -27,6 +36,7 @@ class ProcessGroup:
             torch.cuda.set_device(self.device)
         if self.size > 1 and not distributed.is_initialized():
             distributed.init_process_group(timeout=_PATIENCE)
+            atexit.register(_leave)
 
     def from_first(self, work: Callable[[], T]) -> T:
         """Do something in the first process alone, and give every process its result or its error."""
