@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import importlib
 import os
 from collections.abc import Callable
 from datetime import timedelta
@@ -35,6 +36,8 @@ class ProcessGroup:
             self.device = torch_device(f"cuda:{os.environ['LOCAL_RANK']}")
             torch.cuda.set_device(self.device)
         if self.size > 1 and not distributed.is_initialized():
+            # Imported later, by the optimizer, it would keep the group for ever as a default argument.
+            importlib.import_module("torch.distributed.nn")
             distributed.init_process_group(timeout=_PATIENCE)
             atexit.register(_leave)
 
