@@ -93,7 +93,7 @@ class ExportedStem(nn.Module):
 
 
 class Gate(nn.Module):
-    """Says where an aircraft might be, and how large, for a ninth of the scout's cost. It sees pictures halved."""
+    """Says where an aircraft might be, and how large, for a sixth of the scout's cost. It sees pictures halved."""
 
     def __init__(self) -> None:
         super().__init__()
